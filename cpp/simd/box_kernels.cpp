@@ -1,0 +1,220 @@
+#include "simd/box_kernels.h"
+
+#include <math.h>
+
+#include "simd/vector.h"
+
+namespace briskfit::simd {
+namespace {
+
+using V = Vec<double>;
+constexpr size_t kStep = kLanes<double>, kChildVectors = kFanOut / kStep;
+constexpr size_t kBlockVectors = 4, kBlock = kBlockVectors * kStep;
+
+template <Norm kNorm, bool kPeriodic>
+struct Geometry {
+  // Vector powers are approximate, so they only rule points out, and with this margin.
+  static constexpr bool kRough = kNorm == Norm::minkowski;
+  static constexpr double kSlack = 1e-11;
+
+  static BRISKFIT_INLINE V extend(const Space& space, V cost, V gap) {
+    if constexpr (kNorm == Norm::euclidean) return cost + gap * gap;
+    if constexpr (kNorm == Norm::manhattan) return cost + abs(gap);
+    if constexpr (kNorm == Norm::chebyshev) return max(cost, abs(gap));
+    return cost + rough_power(abs(gap), space.p);
+  }
+
+  static V rough_power(V base, double p) {
+    if (p > 8 || p != static_cast<int>(p)) return select(base > 0, exp(log(base) * p), V(0));
+    V power = base;
+    for (int factors = 1; factors < p; ++factors) power *= base;
+    return power;
+  }
+
+  static BRISKFIT_INLINE V wrap(const Space& space, size_t c, V gap) {
+    if constexpr (kPeriodic) return min(abs(gap), space.periods[c] - abs(gap));
+    return gap;
+  }
+
+  // The least and the greatest gap in one column between the points of two boxes.
+  struct Gaps {
+    V least, greatest;
+  };
+  static BRISKFIT_INLINE Gaps gaps(const Space& space, size_t c, V low, V high, V other_low,
+                                   V other_high) {
+    const V least = max(max(other_low - high, low - other_high), V(0));
+    const V greatest = max(other_high - low, high - other_low);
+    if constexpr (!kPeriodic) return {least, greatest};
+    const V period(space.periods[c]);
+    return {min(least, period - greatest), min(min(greatest, period - least), period * 0.5)};
+  }
+
+  static BRISKFIT_INLINE V at_least(V cost) { return kRough ? cost * (1 - kSlack) : cost; }
+
+  template <size_t N>
+  static BRISKFIT_INLINE uint32_t mask_within(const V (&costs)[N], double limit) {
+    uint32_t mask = 0;
+    unroll<N>([&](auto v)
+                  BRISKFIT_LAMBDA { mask |= uint32_t((costs[v] <= limit).mask()) << (v * kStep); });
+    return mask;
+  }
+
+  // The mask of a leaf's points whose cost, built from gap(c, coordinates), is within the limit.
+  template <class Gap>
+  static BRISKFIT_INLINE uint32_t measure_leaf(const Space& space, Run leaf, double limit,
+                                               double* out, Gap gap) {
+    uint32_t mask = 0;
+    for (size_t at = 0; at < (kBlock == kLeafSize ? 1 : leaf.count); at += kBlock) {
+      V costs[kBlockVectors];
+      unroll<kBlockVectors>([&](auto v) BRISKFIT_LAMBDA { costs[v] = V(0); });
+      const double* column = leaf.first + at;
+      for (size_t c = 0; c < space.cols; ++c, column += space.stride) {
+        unroll<kBlockVectors>([&](auto v) BRISKFIT_LAMBDA {
+          costs[v] = extend(space, costs[v], gap(c, load(column + v * kStep)));
+        });
+      }
+      unroll<kBlockVectors>([&](auto v) BRISKFIT_LAMBDA {
+        costs[v] = at_least(costs[v]);
+        if (out) store(out + at + v * kStep, costs[v]);
+      });
+      mask |= mask_within(costs, limit) << at;
+    }
+    return mask & static_cast<uint32_t>((uint64_t{1} << leaf.count) - 1);
+  }
+
+  static BRISKFIT_INLINE uint32_t point_to_leaf(const Space& space, const double* point,
+                                                size_t stride, Run leaf, double limit,
+                                                double* out) {
+    uint32_t mask = measure_leaf(space, leaf, limit, out, [&](size_t c, V column) BRISKFIT_LAMBDA {
+      return wrap(space, c, column - point[c * stride]);
+    });
+    if constexpr (kRough) {
+      for (uint32_t bits = mask; bits; bits &= bits - 1) {
+        const unsigned i = lowest_bit(bits);
+        double cost = 0;
+        for (size_t c = 0; c < space.cols; ++c) {
+          const V gap(leaf.first[c * space.stride + i] - point[c * stride]);
+          cost += ::pow(abs(wrap(space, c, gap)).first(), space.p);
+        }
+        if (out) out[i] = cost;
+        if (!(cost <= limit)) mask ^= 1u << i;
+      }
+    }
+    return mask;
+  }
+
+  static uint32_t leaf_costs(const Space& space, const double* point, Run leaf, double limit,
+                             double* costs) {
+    return point_to_leaf(space, point, 1, leaf, limit, costs);
+  }
+
+  static void leaf_pairs(const Space& space, Run leaf, uint32_t chosen, Run other, double limit,
+                         uint32_t* masks) {
+    for (; chosen; chosen &= chosen - 1) {
+      const unsigned i = lowest_bit(chosen);
+      masks[i] = point_to_leaf(space, leaf.first + i, space.stride, other, limit, nullptr);
+    }
+  }
+
+  static uint32_t near_box(const Space& space, Run leaf, const double* box, double limit) {
+    return measure_leaf(space, leaf, limit, nullptr, [&](size_t c, V column) BRISKFIT_LAMBDA {
+      const double* sides = box + c * kBoxStride;
+      return gaps(space, c, column, column, V(sides[0]), V(sides[kFanOut])).least;
+    });
+  }
+
+  template <bool kGreatest>
+  static BRISKFIT_INLINE void measure_children(const Space& space, const double* low,
+                                               const double* high, size_t stride,
+                                               const double* boxes, V (&least)[kChildVectors],
+                                               V (&greatest)[kChildVectors]) {
+    unroll<kChildVectors>([&](auto v) BRISKFIT_LAMBDA { least[v] = greatest[v] = V(0); });
+    for (size_t c = 0; c < space.cols; ++c, boxes += kBoxStride) {
+      unroll<kChildVectors>([&](auto v) BRISKFIT_LAMBDA {
+        const Gaps gap = gaps(space, c, V(low[c * stride]), V(high[c * stride]),
+                              load(boxes + v * kStep), load(boxes + kFanOut + v * kStep));
+        least[v] = extend(space, least[v], gap.least);
+        if constexpr (kGreatest) greatest[v] = extend(space, greatest[v], gap.greatest);
+      });
+    }
+    unroll<kChildVectors>([&](auto v) BRISKFIT_LAMBDA {
+      least[v] = at_least(least[v]);
+      if constexpr (kRough) greatest[v] *= 1 + kSlack;
+    });
+  }
+
+  static uint32_t child_costs(const Space& space, const double* point, const double* boxes,
+                              double limit, double* costs) {
+    V least[kChildVectors], greatest[kChildVectors];
+    measure_children<false>(space, point, point, 1, boxes, least, greatest);
+    unroll<kChildVectors>([&](auto v) BRISKFIT_LAMBDA { store(costs + v * kStep, least[v]); });
+    return mask_within(least, limit);
+  }
+
+  static ChildMasks child_masks(const Space& space, const double* low, const double* high,
+                                size_t stride, const double* boxes, double limit) {
+    V least[kChildVectors], greatest[kChildVectors];
+    measure_children<true>(space, low, high, stride, boxes, least, greatest);
+    return {mask_within(least, limit), mask_within(greatest, limit)};
+  }
+
+  static constexpr NormKernels kTable{leaf_costs, child_costs, child_masks, near_box, leaf_pairs};
+};
+
+void extent(const double* values, size_t count, double* low, double* high) {
+  V least[2] = {V(values[0]), V(values[0])}, greatest[2] = {least[0], least[0]};
+  const auto take = [&](size_t i, V value) BRISKFIT_LAMBDA {
+    least[i] = min(least[i], value);
+    greatest[i] = max(greatest[i], value);
+  };
+  size_t at = 0;
+  for (; at + 2 * kStep <= count; at += 2 * kStep) {
+    unroll<2>([&](auto i) BRISKFIT_LAMBDA { take(i, load(values + at + i * kStep)); });
+  }
+  unroll<2>([&](auto i) BRISKFIT_LAMBDA {
+    const auto inside = lane_numbers<double>() + double(at + i * kStep) < double(count);
+    take(i, select(inside, load(values + at + i * kStep), least[i]));
+  });
+  *low = reduce_min(min(least[0], least[1]));
+  *high = reduce_max(max(greatest[0], greatest[1]));
+}
+
+size_t count_below(const double* values, size_t count, double split) {
+  Vec<int64_t> below(0);
+  size_t at = 0;
+  const auto take = [&](Mask<double> mask) BRISKFIT_LAMBDA {
+    below = incr_if(below, xsimd::batch_bool_cast<int64_t>(mask));
+  };
+  for (; at + kStep <= count; at += kStep) take(load(values + at) < split);
+  take((load(values + at) < split) & (lane_numbers<double>() < double(count - at)));
+  return static_cast<size_t>(reduce_add(below));
+}
+
+size_t list_side(const double* values, size_t count, double split, bool below, int32_t* ids) {
+  size_t found = 0;
+  for (size_t at = 0; at < count; at += 2 * kStep) {
+    uint64_t bits = (load(values + at) < split).mask() | (load(values + at + kStep) < split).mask()
+                                                             << kStep;
+    bits = (below ? bits : ~bits) & ((uint64_t{1} << lesser(2 * kStep, count - at)) - 1);
+    found += store_selected(ids + found, lane_numbers<int32_t>() + int32_t(at), bits);
+  }
+  return found;
+}
+
+template <Norm kNorm, bool kPeriodic>
+constexpr NormKernels kFor = Geometry<kNorm, kPeriodic>::kTable;
+
+}  // namespace
+
+namespace BRISKFIT_ISA {
+using enum Norm;
+extern constinit const BoxKernels box{
+    {{kFor<euclidean, false>, kFor<manhattan, false>, kFor<chebyshev, false>,
+      kFor<minkowski, false>},
+     {kFor<euclidean, true>, kFor<manhattan, true>, kFor<chebyshev, true>, kFor<minkowski, true>}},
+    extent,
+    count_below,
+    list_side};
+}  // namespace BRISKFIT_ISA
+
+}  // namespace briskfit::simd

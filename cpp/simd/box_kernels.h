@@ -1,0 +1,63 @@
+// Kernels of the KD-tree: costs from a point or a box to the points of a leaf, or to the boxes of a
+// node's children.
+//
+// Each lane sums its own columns in order, in float64 and without fused multiply-adds, so point
+// costs have the bits of Metric::cost. Rounding is monotonic, so box costs bound them exactly.
+#pragma once
+
+#include "simd/kernels.h"
+
+namespace briskfit::simd {
+
+inline constexpr size_t kFanOut = 8;     // Children of a node.
+inline constexpr size_t kLeafSize = 32;  // A leaf's points fit in the bits of a mask.
+
+// A node's boxes are stored column by column: kFanOut lows, then kFanOut highs.
+inline constexpr size_t kBoxStride = 2 * kFanOut;
+
+struct Space {
+  size_t cols;
+  size_t stride;  // From one column of the tree's points to the next.
+  double p;
+  const double* periods;  // Null, or each column's period; infinity where there is none.
+};
+
+// Consecutive points of the tree.
+struct Run {
+  const double* first;
+  size_t count;
+};
+
+struct ChildMasks {
+  uint32_t touched;  // Some point of the box may be within the limit.
+  uint32_t covered;  // Every point of it is.
+};
+
+struct NormKernels {
+  // Writes kLeafSize costs, and returns the mask of those within the limit. Only those are exact.
+  uint32_t (*leaf_costs)(const Space& space, const double* point, Run leaf, double limit,
+                         double* costs);
+  // Writes the least cost from a point to each child, and returns the mask of those within limit.
+  uint32_t (*child_costs)(const Space& space, const double* point, const double* boxes,
+                          double limit, double* costs);
+  // For the box from low[c * stride] to high[c * stride], which may be a point.
+  ChildMasks (*child_masks)(const Space& space, const double* low, const double* high,
+                            size_t stride, const double* boxes, double limit);
+  // The mask of a leaf's points that are within the limit of one child's box.
+  uint32_t (*near_box)(const Space& space, Run leaf, const double* box, double limit);
+  // For each point i of `leaf` in `chosen`, masks[i] = the points of `other` within the limit.
+  void (*leaf_pairs)(const Space& space, Run leaf, uint32_t chosen, Run other, double limit,
+                     uint32_t* masks);
+};
+
+struct BoxKernels {
+  NormKernels by_norm[2][4];  // [periodic][norm]
+
+  // The least and the greatest of count >= 1 values.
+  void (*extent)(const double* values, size_t count, double* low, double* high);
+  size_t (*count_below)(const double* values, size_t count, double split);
+  // Lists the i below count for which (values[i] < split) == below.
+  size_t (*list_side)(const double* values, size_t count, double split, bool below, int32_t* ids);
+};
+
+}  // namespace briskfit::simd

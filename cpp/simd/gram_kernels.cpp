@@ -1,0 +1,204 @@
+#include "simd/gram_kernels.h"
+
+#include "simd/tile.h"
+
+namespace briskfit::simd {
+namespace {
+
+// Up to here, differences cost about what a dot product and its cancellation check do.
+constexpr size_t kDifferenceColumns = 16;
+
+template <class Op, size_t R, size_t V, class Real>
+BRISKFIT_INLINE void sum_tile(const Real* const (&rows)[R], const Real* const (&lanes)[V],
+                              size_t cols, Vec<Real> (&sums)[R][V]) {
+  unroll<R>([&](auto r) BRISKFIT_LAMBDA {
+    unroll<V>([&](auto v) BRISKFIT_LAMBDA { sums[r][v] = Vec<Real>(0); });
+  });
+  accumulate_tile<Op>(rows, lanes, cols, sums);
+}
+
+template <class Real>
+BRISKFIT_INLINE Mask<Real> is_spoilt(Vec<Real> distance, Vec<Real> lengths, Real cut) {
+  return distance < lengths * cut;
+}
+
+// Sums the spoilt distances of one row and one vector of lanes again, from differences.
+template <class Real>
+void mend(Real cut, size_t cols, const Real* row, const Real* lanes, Real* out) {
+  constexpr size_t kPanel = kPanelLanes<Real>;
+  const Vec<Real> distance = load(out);
+  const auto spoilt = is_spoilt(distance, load(lanes + cols * kPanel) + row[cols], cut);
+  if (none(spoilt)) return;
+  Vec<Real> sums[4];
+  unroll<4>([&](auto i) BRISKFIT_LAMBDA { sums[i] = Vec<Real>(0); });
+  for_blocks<4>(cols, [&]<size_t N>(Size<N>, size_t first) BRISKFIT_LAMBDA {
+    unroll<N>([&](auto i) BRISKFIT_LAMBDA {
+      sums[i] = Difference<Real, Norm::euclidean>::add(sums[i], load(lanes + (first + i) * kPanel),
+                                                       Vec<Real>(row[first + i]));
+    });
+  });
+  store(out, select(spoilt, (sums[0] + sums[1]) + (sums[2] + sums[3]), distance));
+}
+
+template <class Op, bool kFromDots, class Real>
+void pair_values_by(Real cut, size_t cols, const Real* const* rows, size_t row_count,
+                    const Real* panels, size_t lane_count, Real* out, size_t out_stride) {
+  constexpr size_t kStep = kLanes<Real>;
+  const auto tile = [&]<size_t R, size_t V>(Size<R>, size_t first, Size<V>,
+                                            size_t vector) BRISKFIT_LAMBDA {
+    const Real *row[R], *lanes[V];
+    unroll<R>([&](auto r) BRISKFIT_LAMBDA { row[r] = rows[first + r]; });
+    unroll<V>([&](auto v) BRISKFIT_LAMBDA {
+      lanes[v] = lane_start(panels, cols + 1, (vector + v) * kStep);
+    });
+    Vec<Real> sums[R][V];
+    sum_tile<Op>(row, lanes, cols, sums);
+    Real* corner = out + first * out_stride + vector * kStep;
+    Mask<Real> spoilt(false);
+    unroll<R>([&](auto r) BRISKFIT_LAMBDA {
+      unroll<V>([&](auto v) BRISKFIT_LAMBDA {
+        if constexpr (kFromDots) {
+          const Vec<Real> lengths = load(lanes[v] + cols * kPanelLanes<Real>) + row[r][cols];
+          sums[r][v] = max(fnma(Vec<Real>(2), sums[r][v], lengths), Vec<Real>(0));
+          spoilt = spoilt | is_spoilt(sums[r][v], lengths, cut);
+        }
+        store(corner + r * out_stride + v * kStep, sums[r][v]);
+      });
+    });
+    if (!kFromDots || none(spoilt)) return;
+    for (size_t r = 0; r < R; ++r) {
+      for (size_t v = 0; v < V; ++v) {
+        mend(cut, cols, rows[first + r], lane_start(panels, cols + 1, (vector + v) * kStep),
+             corner + r * out_stride + v * kStep);
+      }
+    }
+  };
+
+  const size_t vectors = (lane_count + kStep - 1) / kStep;
+  if (row_count == 1) {
+    // One row needs more vectors at once to keep the arithmetic units busy.
+    return for_blocks<8>(vectors, [&]<size_t V>(Size<V>, size_t vector)
+                                      BRISKFIT_LAMBDA { tile(Size<1>{}, 0, Size<V>{}, vector); });
+  }
+  for_blocks<2>(vectors, [&]<size_t V>(Size<V>, size_t vector) BRISKFIT_LAMBDA {
+    for_blocks<Op::kRows>(row_count, [&]<size_t R>(Size<R>, size_t first) BRISKFIT_LAMBDA {
+      tile(Size<R>{}, first, Size<V>{}, vector);
+    });
+  });
+}
+
+template <class Real>
+void pair_values(Pairing pairing, Real cut, size_t cols, const Real* const* rows, size_t row_count,
+                 const Real* panels, size_t lanes, Real* out, size_t out_stride) {
+  const auto kernel = pairing == Pairing::dot ? pair_values_by<Product<Real>, false, Real>
+                      : pairing == Pairing::manhattan
+                          ? pair_values_by<Difference<Real, Norm::manhattan>, false, Real>
+                      : cols <= kDifferenceColumns
+                          ? pair_values_by<Difference<Real, Norm::euclidean>, false, Real>
+                          : pair_values_by<Product<Real>, true, Real>;
+  kernel(cut, cols, rows, row_count, panels, lanes, out, out_stride);
+}
+
+template <class Real>
+void finish(const Finish& how, const Real* values, size_t count, Real* out) {
+  using V = Vec<Real>;
+  const V gain(Real(how.gain)), offset(Real(how.offset));
+  const auto apply = [&](auto function) BRISKFIT_LAMBDA {
+    sweep<Real>(count,
+                [&](auto get, auto put) BRISKFIT_LAMBDA { put(out, function(get(values))); });
+  };
+  switch (how.shape) {
+    case Shape::identity:
+      return apply([&](V v) BRISKFIT_LAMBDA { return gain * v; });
+    case Shape::root:
+      return apply([&](V v) BRISKFIT_LAMBDA { return gain * sqrt(v); });
+    case Shape::rbf: {
+      // Results this small become zero: their products would be subnormal, which is slow.
+      const V farthest(std::is_same_v<Real, float> ? 60 : 600);
+      return apply([&](V v) BRISKFIT_LAMBDA {
+        const V exponent = gain * v;
+        return select(exponent < farthest, exp(-min(exponent, farthest)), V(0));
+      });
+    }
+    case Shape::sigmoid:
+      return apply([&](V v) BRISKFIT_LAMBDA { return tanh(fma(gain, v, offset)); });
+    case Shape::polynomial:
+      return apply([&](V v) BRISKFIT_LAMBDA {
+        V power = fma(gain, v, offset), product(1);
+        for (int bits = how.degree; bits > 0; bits >>= 1, power *= power) {
+          if (bits & 1) product *= power;
+        }
+        return product;
+      });
+  }
+}
+
+template <class Real>
+void add_rows(const Real* const* rows, const double* factors, size_t row_count, size_t count,
+              double* sums) {
+  for_blocks<8>(row_count, [&]<size_t R>(Size<R>, size_t first) BRISKFIT_LAMBDA {
+    const Real* row[R];
+    Vec<double> factor[R];
+    unroll<R>([&](auto r) BRISKFIT_LAMBDA {
+      row[r] = rows[first + r];
+      factor[r] = Vec<double>(factors[first + r]);
+    });
+    sweep<double>(count, [&](auto get, auto put) BRISKFIT_LAMBDA {
+      Vec<double> sum = get(sums);
+      unroll<R>([&](auto r) BRISKFIT_LAMBDA { sum = fma(get(row[r]), factor[r], sum); });
+      put(sums, sum);
+    });
+  });
+}
+
+template <class Real>
+void dot_rows(const Real* const* rows, size_t row_count, const double* factors, size_t count,
+              double* out) {
+  for_blocks<8>(row_count, [&]<size_t R>(Size<R>, size_t first) BRISKFIT_LAMBDA {
+    Vec<double> sums[R];
+    unroll<R>([&](auto r) BRISKFIT_LAMBDA { sums[r] = Vec<double>(0); });
+    sweep<double>(count, [&](auto get, auto) BRISKFIT_LAMBDA {
+      const Vec<double> factor = get(factors);
+      unroll<R>([&](auto r)
+                    BRISKFIT_LAMBDA { sums[r] = fma(get(rows[first + r]), factor, sums[r]); });
+    });
+    unroll<R>([&](auto r) BRISKFIT_LAMBDA { out[first + r] = reduce_add(sums[r]); });
+  });
+}
+
+template <class Real>
+void sparse_values(Pairing pairing, const int32_t* columns, const double* values, size_t stored,
+                   double scale, const Real* table, size_t lanes, Real* out) {
+  constexpr size_t kStep = kLanes<Real>;
+  const auto run = [&](auto add) BRISKFIT_LAMBDA {
+    for_blocks<8>(lanes / kStep, [&]<size_t V>(Size<V>, size_t vector) BRISKFIT_LAMBDA {
+      Vec<Real> sums[V];
+      unroll<V>([&](auto v) BRISKFIT_LAMBDA { sums[v] = Vec<Real>(0); });
+      for (size_t at = 0; at < stored; ++at) {
+        const Real* line = table + size_t(columns[at]) * lanes + vector * kStep;
+        const Vec<Real> x(static_cast<Real>(values[at] * scale));
+        unroll<V>([&](auto v)
+                      BRISKFIT_LAMBDA { sums[v] = add(sums[v], x, load(line + v * kStep)); });
+      }
+      unroll<V>([&](auto v) BRISKFIT_LAMBDA { store(out + (vector + v) * kStep, sums[v]); });
+    });
+  };
+  using V = Vec<Real>;
+  if (pairing == Pairing::manhattan) {
+    run([](V sum, V x, V t) BRISKFIT_LAMBDA { return sum + (abs(x - t) - abs(t)); });
+  } else {
+    run([](V sum, V x, V t) BRISKFIT_LAMBDA { return fma(x, t, sum); });
+  }
+}
+
+template <class Real>
+constexpr TypedGramKernels<Real> kTyped{pair_values<Real>, finish<Real>, add_rows<Real>,
+                                        dot_rows<Real>, sparse_values<Real>};
+
+}  // namespace
+
+namespace BRISKFIT_ISA {
+extern constinit const GramKernels gram{kTyped<float>, kTyped<double>};
+}
+
+}  // namespace briskfit::simd

@@ -1,0 +1,154 @@
+#include "simd/row_kernels.h"
+
+#include "simd/tile.h"
+
+namespace briskfit::simd {
+namespace {
+
+template <class T>
+double max_abs(const T* values, size_t count) {
+  // Multiplying by zero turns infinity and NaN, and nothing else, into NaN.
+  Vec<T> largest[4], poison[4];
+  unroll<4>([&](auto i) BRISKFIT_LAMBDA { largest[i] = poison[i] = Vec<T>(0); });
+  const auto take = [&](size_t i, Vec<T> value) BRISKFIT_LAMBDA {
+    largest[i] = max(largest[i], abs(value));
+    poison[i] = fma(value, Vec<T>(0), poison[i]);
+  };
+  size_t at = 0;
+  for (; at + 4 * kLanes<T> <= count; at += 4 * kLanes<T>) {
+    unroll<4>([&](auto i) BRISKFIT_LAMBDA { take(i, load(values + at + i * kLanes<T>)); });
+  }
+  sweep<T>(count - at, [&](auto get, auto) BRISKFIT_LAMBDA { take(0, get(values + at)); });
+  return reduce_max(max(max(largest[0], largest[1]), max(largest[2], largest[3]))) +
+         reduce_add(poison[0] + poison[1] + poison[2] + poison[3]);
+}
+
+template <class T>
+BRISKFIT_INLINE void prefetch_row(const T* row, size_t cols) {
+  for (size_t at = 0; at < lesser<size_t>(cols, 128); at += 64 / sizeof(T)) prefetch(row + at);
+}
+
+template <Norm kNorm, class T>
+void costs_in(const T* x, size_t cols, const int32_t* rows, const double* centers,
+              const int32_t* labels, size_t count, double* out) {
+  // Several pairs at once hide the latency of each running sum.
+  for_blocks<4>(count, [&]<size_t N>(Size<N>, size_t first) BRISKFIT_LAMBDA {
+    const T* row[N];
+    const double* center[N];
+    Vec<double> sum[N];
+    unroll<N>([&](auto p) BRISKFIT_LAMBDA {
+      const size_t at = first + p;
+      if (rows && at + 8 < count) prefetch_row(x + size_t(rows[at + 8]) * cols, cols);
+      row[p] = x + (rows ? size_t(rows[at]) : at) * cols;
+      center[p] = centers + (labels ? size_t(labels[at]) : 0) * cols;
+      sum[p] = Vec<double>(0);
+    });
+    sweep<double>(cols, [&](auto get, auto) BRISKFIT_LAMBDA {
+      unroll<N>([&](auto p) BRISKFIT_LAMBDA {
+        sum[p] = Difference<double, kNorm>::add(sum[p], get(row[p]), get(center[p]));
+      });
+    });
+    unroll<N>([&](auto p) BRISKFIT_LAMBDA { out[first + p] = reduce_add(sum[p]); });
+  });
+}
+
+template <class T>
+void costs(Norm norm, const T* x, size_t cols, const int32_t* rows, const double* centers,
+           const int32_t* labels, size_t count, double* out) {
+  (norm == Norm::euclidean
+       ? costs_in<Norm::euclidean, T>
+       : costs_in<Norm::manhattan, T>)(x, cols, rows, centers, labels, count, out);
+}
+
+template <class T>
+size_t move_rows(const T* x, size_t cols, size_t count, const double* origin, const double* weights,
+                 const int32_t* labels, int32_t* old_labels, double* records) {
+  const auto add = [&](const T* row, double weight, int32_t label) BRISKFIT_LAMBDA {
+    double* record = records + size_t(label) * (cols + kRecordFields);
+    Vec<double> largest(0);
+    sweep<double>(cols, [&](auto get, auto put) BRISKFIT_LAMBDA {
+      const Vec<double> value = (get(row) - get(origin)) * weight;
+      put(record, get(record) + value);
+      largest = max(largest, abs(value));
+    });
+    double* fields = record + cols;
+    const double mass = reduce_max(largest);
+    fields[kChanged] = 1;
+    fields[kWeight] += weight;
+    fields[kCount] += weight > 0 ? 1 : -1;
+    fields[kMass] += weight > 0 ? mass : -mass;
+    if (weight < 0) {
+      fields[kChurn] += mass;
+      fields[kWeightChurn] -= weight;
+    }
+  };
+
+  // Listing a block's changed rows first lets their loads start early.
+  constexpr size_t kBlock = 256, kStep = kLanes<int32_t>;
+  size_t moved = 0;
+  for (size_t begin = 0; begin < count; begin += kBlock) {
+    const size_t end = lesser(count, begin + kBlock);
+    size_t changed[kBlock], found = 0, at = begin;
+    for (; at + kStep <= end; at += kStep) {
+      uint64_t bits = (load(labels + at) != load(old_labels + at)).mask();
+      for (; bits; bits &= bits - 1) changed[found++] = at + lowest_bit(bits);
+    }
+    for (; at < end; ++at) {
+      if (labels[at] != old_labels[at]) changed[found++] = at;
+    }
+    for (size_t c = 0; c < lesser<size_t>(found, 4); ++c) prefetch_row(x + changed[c] * cols, cols);
+    for (size_t c = 0; c < found; ++c) {
+      if (c + 4 < found) prefetch_row(x + changed[c + 4] * cols, cols);
+      const size_t i = changed[c];
+      if (const double weight = weights ? weights[i] : 1.0; weight > 0) {
+        if (old_labels[i] >= 0) add(x + i * cols, -weight, old_labels[i]);
+        add(x + i * cols, weight, labels[i]);
+        ++moved;
+      }
+      old_labels[i] = labels[i];
+    }
+  }
+  return moved;
+}
+
+template <class T>
+void moments(const T* x, size_t cols, size_t count, const double* origin, double* sums,
+             double* squares) {
+  for_blocks<8>(count, [&]<size_t N>(Size<N>, size_t first) BRISKFIT_LAMBDA {
+    sweep<double>(cols, [&](auto get, auto put) BRISKFIT_LAMBDA {
+      Vec<double> sum(0), square(0);
+      unroll<N>([&](auto r) BRISKFIT_LAMBDA {
+        const Vec<double> value = get(x + (first + r) * cols) - get(origin);
+        sum += value;
+        square = fma(value, value, square);
+      });
+      put(sums, get(sums) + sum);
+      put(squares, get(squares) + square);
+    });
+  });
+}
+
+template <class T, class Real>
+void center(const T* x, size_t cols, size_t count, const double* origin, double scale, Real* out) {
+  for (size_t i = 0; i < count; ++i, x += cols, out += cols + 1) {
+    Vec<double> square(0);
+    sweep<double>(cols, [&](auto get, auto put) BRISKFIT_LAMBDA {
+      const Vec<double> value = (get(x) - get(origin)) * scale;
+      put(out, value);
+      square = fma(value, value, square);
+    });
+    out[cols] = static_cast<Real>(reduce_add(square));
+  }
+}
+
+template <class T>
+constexpr TypedRowKernels<T> kTyped{max_abs<T>, costs<T>,         move_rows<T>,
+                                    moments<T>, center<T, float>, center<T, double>};
+
+}  // namespace
+
+namespace BRISKFIT_ISA {
+extern constinit const RowKernels row{kTyped<float>, kTyped<double>};
+}
+
+}  // namespace briskfit::simd

@@ -1,0 +1,52 @@
+// Kernels that read the user's rows. They never touch memory past the end of an array.
+#pragma once
+
+#include "simd/kernels.h"
+
+namespace briskfit::simd {
+
+// A cluster's running record is its column sums, followed by these fields.
+enum RecordField : size_t {
+  kWeight,       // Sum of the rows' weights.
+  kCount,        // Rows of positive weight.
+  kMass,         // Sum of weight * largest |value - origin| over the rows that are in the cluster.
+  kChurn,        // The same over every row that has left it. These two bound the rounding error.
+  kWeightChurn,  // Sum of the weights that have left.
+  kChanged,      // 1 once a row has come or gone.
+  kRecordFields
+};
+
+template <class T>
+struct TypedRowKernels {
+  // The largest magnitude, or NaN if a value is not finite.
+  double (*max_abs)(const T* values, size_t count);
+
+  // out[i] = cost from row rows[i] to centre centers[labels[i]], in float64 and in no fixed order.
+  // Null `rows` stands for 0, 1, 2, ...; null `labels` for the first centre.
+  void (*costs)(Norm norm, const T* x, size_t cols, const int32_t* rows, const double* centers,
+                const int32_t* labels, size_t count, double* out);
+
+  // Moves each row whose label differs from its old one between the clusters' records, in row
+  // order, and makes the old label the new. An old label of -1 is no cluster. Returns how many
+  // rows of positive weight moved.
+  size_t (*move_rows)(const T* x, size_t cols, size_t count, const double* origin,
+                      const double* weights, const int32_t* labels, int32_t* old_labels,
+                      double* records);
+
+  // Adds value - origin, and its square, to the sums of each column.
+  void (*moments)(const T* x, size_t cols, size_t count, const double* origin, double* sums,
+                  double* squares);
+
+  // Writes (x - origin) * scale as rows of cols + 1 values; the last is the row's squared length.
+  void (*center_float)(const T* x, size_t cols, size_t count, const double* origin, double scale,
+                       float* out);
+  void (*center_double)(const T* x, size_t cols, size_t count, const double* origin, double scale,
+                        double* out);
+};
+
+struct RowKernels {
+  TypedRowKernels<float> f32;
+  TypedRowKernels<double> f64;
+};
+
+}  // namespace briskfit::simd
