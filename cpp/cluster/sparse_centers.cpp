@@ -1,0 +1,113 @@
+#include "cluster/sparse_centers.h"
+
+#include <optional>
+
+#include "cluster/assigner.h"
+#include "cluster/closest.h"
+#include "simd/row_kernels.h"
+
+namespace briskfit {
+
+void SparseCosts::refresh(std::span<const double> moves, const Team& team) {
+  const Buffer<double> zero(centers_.cols, 0.0);
+  team.for_chunks(centers_.rows, chunk_for(centers_.cols), [&](size_t begin, size_t end, size_t) {
+    for (size_t j = begin; j < end; ++j) {
+      if (!moves.empty() && moves[j] == 0) continue;
+      const double* center = centers_.row(j);
+      simd::kernels().row.f64.costs(metric_.norm, center, centers_.cols, nullptr, zero.data(),
+                                    nullptr, 1, &from_zero_[j]);
+      nonzeros_[j] = {};
+      const size_t zeros = std::count(center, center + centers_.cols, 0.0);
+      if (zeros > centers_.cols / 32 * 31) nonzeros_[j].append_row(centers_, j);
+    }
+  });
+}
+
+double SparseCosts::exact(SparseRow row, size_t j) const {
+  const Csr center = nonzeros_[j].view();
+  return center.rows ? metric_.cost(row, center.row(0))
+                     : metric_.cost(row, centers_.row(j), centers_.cols);
+}
+
+double SparseCosts::cost(SparseRow row, size_t j) const {
+  const double* center = centers_.row(j);
+  double stored = 0, covered = 0;
+  for (size_t at = 0; at < row.size; ++at) {
+    const double value = center[row.columns[at]];
+    stored = metric_.extend(stored, row.values[at] - value);
+    covered = metric_.extend(covered, value);
+  }
+  const double total = stored + (from_zero_[j] - covered);
+  return total < kCancellationCut * from_zero_[j] ? exact(row, j) : total;
+}
+
+namespace {
+
+// A float32 table rules out most centres; float64 costs decide among the rest.
+class SparseAssigner final : public Assigner {
+ public:
+  SparseAssigner(const Csr& x, Dense<double> centers, Metric metric)
+      : x_(x), centers_(centers), metric_(metric), costs_(centers, metric) {}
+
+  void assign(std::span<const double> moves, Index* labels, const Team& team) override {
+    if (!table_) {
+      scale_ = scale_for(std::max(max_abs(x_, team), max_abs(centers_, team)));
+      table_.emplace(centers_.rows, centers_.cols, metric_, scale_);
+    }
+    table_->fill(centers_, moves, team);
+    costs_.refresh(moves, team);
+    const size_t chunk = chunk_for(row_work(x_) * table_->lanes() / 8);
+    team.for_chunks(x_.rows, chunk, [&](size_t begin, size_t end, size_t) {
+      Buffer<float> values(table_->lanes());
+      Buffer<double> lows(centers_.rows);
+      for (size_t i = begin; i < end; ++i)
+        labels[i] = nearest(x_.row(i), values.data(), lows.data());
+    });
+  }
+
+ private:
+  Index nearest(SparseRow row, float* values, double* lows) const {
+    const double squares = table_->measure(row, values);
+    const double own = metric_.norm == Norm::euclidean ? squares : metric_.cost_from_zero(row);
+    // Rounding to float and summing err by (stored + 4) 2^-24 times 2 |x| |c|, or times 2 (|x| +
+    // |c|) for Manhattan, and the two costs from zero bound both. The floor covers underflow.
+    const double error = static_cast<double>(row.size + 8) * 0x1p-23 + summing_error(centers_.cols);
+    const double floor = 0x1p-80 * std::abs(table_->factor());
+    double least_high = kInfinity;
+    for (size_t j = 0; j < centers_.rows; ++j) {
+      const double estimate = costs_.from_zero(j) + table_->factor() * values[j];
+      const double margin = error * (own + costs_.from_zero(j)) + floor;
+      lows[j] = estimate - margin;
+      least_high = std::min(least_high, estimate + margin);
+    }
+    size_t candidates = 0, last = 0;
+    for (size_t j = 0; j < centers_.rows; ++j) {
+      const bool candidate = !(lows[j] > least_high);
+      candidates += candidate;
+      last = candidate ? j : last;
+    }
+    if (candidates <= 1) return static_cast<Index>(last);
+    Closest closest;
+    for (size_t j = 0; j <= last; ++j) {
+      if (lows[j] > least_high) continue;
+      closest.offer(Index(j), costs_.cost(row, j), costs_.error(row),
+                    [&](Index c) { return costs_.exact(row, c); });
+    }
+    return closest.center;
+  }
+
+  Csr x_;
+  Dense<double> centers_;
+  Metric metric_;
+  SparseCosts costs_;
+  double scale_ = 1;
+  std::optional<CenterTable<float>> table_;
+};
+
+}  // namespace
+
+std::unique_ptr<Assigner> sparse_assigner(const Csr& x, Dense<double> centers, Metric metric) {
+  return std::make_unique<SparseAssigner>(x, centers, metric);
+}
+
+}  // namespace briskfit

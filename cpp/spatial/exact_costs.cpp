@@ -1,0 +1,55 @@
+#include "spatial/exact_costs.h"
+
+namespace briskfit {
+namespace {
+
+// Each sum must run in column order, so speed has to come from running several side by side.
+template <Norm kNorm, size_t kPairs, class Q, class T>
+void measure(const Q* query, const Dense<T>& x, const Index* rows, double p, const double* periods,
+             double* costs) {
+  const Metric metric{kNorm, p};
+  const T* others[kPairs];
+  double sums[kPairs] = {};
+  for (size_t j = 0; j < kPairs; ++j) others[j] = x.row(rows[j]);
+  for (size_t c = 0; c < x.cols; ++c) {
+    for (size_t j = 0; j < kPairs; ++j) {
+      const double gap = double(query[c]) - double(others[j][c]);
+      sums[j] = metric.extend(sums[j],
+                              periods ? std::min(std::abs(gap), periods[c] - std::abs(gap)) : gap);
+    }
+  }
+  std::copy_n(sums, kPairs, costs);
+}
+
+template <Norm kNorm>
+void measure_all(const DenseRows& queries, size_t i, const DenseRows& x,
+                 std::span<const Index> rows, double p, const double* periods, double* costs) {
+  std::visit(
+      [&](const auto& from, const auto& to) {
+        size_t j = 0;
+        for (; j + 4 <= rows.size(); j += 4)
+          measure<kNorm, 4>(from.row(i), to, &rows[j], p, periods, costs + j);
+        for (; j < rows.size(); ++j)
+          measure<kNorm, 1>(from.row(i), to, &rows[j], p, periods, costs + j);
+      },
+      queries, x);
+}
+
+}  // namespace
+
+void exact_costs(const DenseRows& queries, size_t i, const DenseRows& x,
+                 std::span<const Index> rows, Metric metric, const double* periods, double* costs) {
+  constexpr decltype(&measure_all<Norm::euclidean>) kByNorm[] = {
+      measure_all<Norm::euclidean>, measure_all<Norm::manhattan>, measure_all<Norm::chebyshev>,
+      measure_all<Norm::minkowski>};
+  kByNorm[static_cast<int>(metric.norm)](queries, i, x, rows, metric.p, periods, costs);
+}
+
+bool is_within(const DenseRows& queries, size_t i, const DenseRows& x, Index row, Metric metric,
+               double limit) {
+  double cost;
+  exact_costs(queries, i, x, {&row, 1}, metric, nullptr, &cost);
+  return cost <= limit;
+}
+
+}  // namespace briskfit

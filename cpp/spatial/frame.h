@@ -1,0 +1,47 @@
+// Where rows lie and how large they are, and the shift and scale that bring them near the origin.
+#pragma once
+
+#include "base/matrix.h"
+#include "base/team.h"
+
+namespace briskfit {
+
+// Maps a row x to (x - origin) * scale. The scale is a power of two, so it adds no rounding.
+struct Frame {
+  std::vector<double> origin;
+  double scale = 1;
+
+  // Writes rows of cols + 1 values; the last is the squared length.
+  template <class Real>
+  void apply(const DenseRows& x, size_t begin, size_t end, Real* out) const;
+};
+
+// The largest magnitude, or NaN if a value is not finite.
+double max_abs(const Rows& x, const Team& team);
+
+// Takes `magnitude` to about 2^20, which leaves float32 room for sums of squares both ways.
+double scale_for(double magnitude);
+
+// The mean of a sample of the rows, without its far outliers.
+std::vector<double> typical_row(const DenseRows& x);
+
+// A value of each column whose sampled values share one sign and are within a factor of two of
+// each other; zero for the rest. Subtracting it removes a large offset without any rounding.
+std::vector<double> column_offsets(const DenseRows& x, size_t samples = 64);
+
+struct ColumnMoments {
+  std::vector<double> mean, variance;
+};
+ColumnMoments column_moments(const Rows& x, const Team& team);
+
+inline Rows as_rows(const DenseRows& x) {
+  return std::visit([](const auto& rows) { return Rows(rows); }, x);
+}
+
+// The dense alternative of x, which must hold one.
+inline DenseRows as_dense(const Rows& x) {
+  if (const auto* single = std::get_if<Dense<float>>(&x)) return *single;
+  return std::get<Dense<double>>(x);
+}
+
+}  // namespace briskfit
