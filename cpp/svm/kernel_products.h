@@ -1,0 +1,55 @@
+// Adds K * change to the outputs of one DualProblem: the bulk of the work in a fit.
+//
+// The linear kernel goes through the change in w. Values that are dear to compute are cached. Cheap
+// ones are computed afresh in tiles, which is quicker than fetching them from memory.
+#pragma once
+
+#include "svm/dual_problem.h"
+#include "svm/training_set.h"
+
+namespace briskfit {
+
+// Rows of a DualProblem, and how much each one's coefficient has changed.
+struct Changes {
+  std::vector<Index> rows;
+  std::vector<double> amounts;
+};
+
+template <class Real>
+class KernelProducts {
+ public:
+  KernelProducts(TrainingSet& set, const DualProblem& problem, const Team& team);
+  ~KernelProducts();
+
+  void add_to_all(const Changes& changes, double* outputs);
+
+  // Prepares for add_to_chosen, which touches only the outputs of these rows.
+  void choose(std::vector<Index> rows);
+  void add_to_chosen(const Changes& changes, double* outputs);
+
+  // Whether leaving rows out would save time, with this many rows in use.
+  bool gains_from_shrinking(size_t support) const;
+
+ private:
+  void add_linear(const Changes& changes, std::span<const Index> targets, double* outputs);
+  void add_fresh(const KernelColumns<Real>& columns, std::span<const Index> rows,
+                 const double* amounts, double* sums);
+  void add_cached(size_t class_number, std::span<const Index> rows, const double* amounts,
+                  double* sums);
+  size_t column_chunk(const KernelColumns<Real>& columns, size_t rows) const;
+  std::vector<Index> positions_of(std::span<const Index> rows) const;
+
+  TrainingSet& set_;
+  const DualProblem& problem_;
+  const Team& team_;
+  const TrainingSet::Layout<Real>& layout_;
+  const bool linear_, cached_;
+  std::vector<Index> all_, chosen_;
+  KernelColumns<Real> chosen_columns_;
+  std::vector<RowCache::Key>
+      private_keys_;  // A row against the other class: no other pair needs it.
+  Buffer<double> w_;
+  PerThread<Buffer<Real>> tiles_;
+};
+
+}  // namespace briskfit

@@ -1,0 +1,348 @@
+#include "svm/solver.h"
+
+#include <numeric>
+
+#include "svm/working_set.h"
+
+namespace briskfit {
+namespace {
+
+struct Range {
+  double least = kInfinity;      // Gradient, among the variables that can rise.
+  double greatest = -kInfinity;  // Among those that can fall.
+  double gap() const { return greatest - least; }
+  double middle() const {
+    if (std::isinf(least)) return std::isinf(greatest) ? 0 : greatest;
+    return std::isinf(greatest) ? least : least / 2 + greatest / 2;
+  }
+};
+
+Changes changes_between(const Buffer<double>& from, const Buffer<double>& to) {
+  Changes changes;
+  for (size_t i = 0; i < to.size(); ++i) {
+    if (to[i] == from[i]) continue;
+    changes.rows.push_back(static_cast<Index>(i));
+    changes.amounts.push_back(to[i] - from[i]);
+  }
+  return changes;
+}
+
+template <class Real>
+class Solver {
+ public:
+  Solver(TrainingSet& set, DualProblem& problem, const SolverOptions& options,
+         DualSolution& solution, const Team& team)
+      : set_(set),
+        problem_(problem),
+        options_(options),
+        solution_(solution),
+        team_(team),
+        layout_(set.layout<Real>(team)),
+        outputs_(solution.outputs),
+        products_(set, problem, team),
+        working_set_(layout_, problem, team),
+        max_iter_(options.max_iter < 0 ? iteration_bound(problem.rows.size()) : options.max_iter),
+        active_(problem.size()),
+        age_(problem.size(), kNever) {
+    std::iota(active_.begin(), active_.end(), 0);
+    for (Index row : problem.rows)
+      largest_diagonal_ = std::max(largest_diagonal_, std::abs(layout_.diagonal[row]));
+  }
+
+  // False if float32 turns out too coarse.
+  bool run() {
+    if (kSingle && !suits_float()) return false;
+    require(
+        std::isfinite(largest_diagonal_),
+        "The kernel values are too large for float64. Scale the data, or lower gamma or degree.");
+    outputs_.assign(problem_.rows.size(), 0.0);
+    const Changes start = changes_between(outputs_, problem_.coefficients());
+    note_support(start);
+    if (kSingle && rounding_error() > kHopeless * options_.tol) return false;
+    products_.add_to_all(start, outputs_.data());
+
+    for (Changes changes;; ++round_) {
+      survey();
+      if (kSingle && !(rounding_error() <= kHopeless * options_.tol)) return false;
+      // A float32 solution leaves a tenth of `tol` for its rounding error.
+      const double target = kSingle ? 0.9 * options_.tol : std::max(options_.tol, rounding_error());
+      const bool out_of_steps = solution_.iterations >= max_iter_;
+      if (!(gap_ > target) || out_of_steps || stalled_) {
+        if (is_shrunk()) {
+          restore_all();
+          stalled_ = false;
+          continue;
+        }
+        if (kSingle && !out_of_steps && (stalled_ || !is_accurate())) return false;
+        finish(out_of_steps);
+        return true;
+      }
+      if (options_.shrinking) shrink();
+      choose_working_set();
+      const bool whole = chosen_.size() == active_.size();
+      const double tol =
+          whole ? std::max(0.95 * target, 1e-4 * gap_) : std::max(0.5 * target, kRoundShare * gap_);
+      const std::int64_t steps = working_set_.optimize(
+          chosen_, outputs_.data(), {ranges_[0].middle(), ranges_[1].middle()}, tol,
+          std::min<std::int64_t>(max_iter_ - solution_.iterations, 50 * chosen_.size() + 1000),
+          changes);
+      is_shrunk() ? products_.add_to_chosen(changes, outputs_.data())
+                  : products_.add_to_all(changes, outputs_.data());
+      note_support(changes);
+      stalled_ = changes.rows.empty();
+      solution_.iterations += steps;
+      team_.monitor().advance(steps, gap_);
+    }
+  }
+
+ private:
+  static constexpr bool kSingle = std::is_same_v<Real, float>;
+  static constexpr Index kNever = -2;
+  // A round ends when the working set's gap is down to this share of the whole problem's.
+  static constexpr double kRoundShare = 0.1;
+  // An estimated float32 error of this many times `tol` is not worth measuring.
+  static constexpr double kHopeless = 4;
+
+  double gradient(size_t v) const { return outputs_[problem_.row_of(v)] + problem_.linear[v]; }
+  bool is_shrunk() const { return active_.size() < problem_.size(); }
+
+  bool suits_float() const {
+    const KernelRows<Real>& rows = layout_.rows;
+    double longest = 0;
+    if (rows.framed().size() > 0) {
+      for (Index row : problem_.rows)
+        longest = std::max<double>(longest, rows.framed().squared_length(row));
+    }
+    const auto is_moderate = [](double value) { return std::abs(value) < 1e12; };
+    // Rounding rows to float moves an RBF value by about 2^-24 times their length.
+    return is_moderate(largest_diagonal_) && largest_diagonal_ > 1e-12 &&
+           longest < 1e5 + 1e12 * (rows.kernel().kind != KernelKind::rbf) &&
+           std::ranges::all_of(problem_.linear, is_moderate);
+  }
+
+  void note_support(const Changes& changes) {
+    coefficients_.resize(problem_.rows.size(), 0.0);
+    for (size_t c = 0; c < changes.rows.size(); ++c) {
+      const size_t row = changes.rows[c], twin = row + problem_.rows.size();
+      const double now = problem_.beta[row] + (twin < problem_.size() ? problem_.beta[twin] : 0);
+      const double before = std::exchange(coefficients_[row], now);
+      support_ += (now != 0) - (before != 0);
+      weighted_squares_ +=
+          (now * now - before * before) * std::abs(layout_.diagonal[problem_.rows[row]]);
+    }
+    rows_changed_ += changes.rows.size();
+  }
+
+  // How far rounding in the kernel values may have moved a gradient, if the errors are independent.
+  double rounding_error() const {
+    const Kernel& kernel = set_.kernel();
+    const double roundings = kernel.kind == KernelKind::poly ? 1 + kernel.degree : 2;
+    return roundings * std::numeric_limits<Real>::epsilon() * std::sqrt(largest_diagonal_) *
+           std::sqrt(std::max(0.0, weighted_squares_));
+  }
+
+  // Recomputes a sample of the deciding gradients from float64 kernel values.
+  bool is_accurate() {
+    if (rounding_error() < options_.tol / 40) return true;
+    constexpr size_t kSamples = 32;
+    std::vector<Index> deciding, sample;
+    for (Index v : active_) {
+      if (std::abs(gradient(v) - ranges_[problem_.group_of(v)].middle()) <= 4 * options_.tol)
+        deciding.push_back(Index(problem_.row_of(v)));
+    }
+    const auto diagonal_of = [&](Index row) {
+      return std::abs(layout_.diagonal[problem_.rows[row]]);
+    };
+    std::ranges::stable_sort(deciding, std::greater{}, diagonal_of);
+    const size_t count = std::min(kSamples, deciding.size());
+    for (size_t s = 0; s < count; ++s) sample.push_back(deciding[s * deciding.size() / count]);
+    if (sample.empty()) return true;
+    KernelProducts<double> exact(set_, problem_, team_);
+    Buffer<double> outputs(outputs_.size(), 0.0);
+    const Changes support = changes_between(outputs, coefficients_);
+    exact.choose(sample);
+    exact.add_to_chosen(support, outputs.data());
+    double low = kInfinity, high = -kInfinity;
+    for (Index row : sample) {
+      low = std::min(low, outputs[row] - outputs_[row]);
+      high = std::max(high, outputs[row] - outputs_[row]);
+    }
+    return std::max(high - low, std::abs(high + low) / 4) < options_.tol / 15;
+  }
+
+  void survey() {
+    const auto middle =
+        std::ranges::lower_bound(active_, static_cast<Index>(problem_.second_group));
+    const std::span<const Index> groups[] = {{active_.begin(), middle}, {middle, active_.end()}};
+    free_ = 0;
+    double poison = 0;
+    for (size_t group = 0; group < 2; ++group) {
+      constexpr double kBlocks[] = {kInfinity, 0};
+      Range range;
+      for (Index v : groups[group]) {
+        const bool rise = problem_.can_rise(v), fall = problem_.can_fall(v);
+        const double value = gradient(v);
+        range.least = std::min(range.least, value + kBlocks[rise]);
+        range.greatest = std::max(range.greatest, value - kBlocks[fall]);
+        free_ += rise & fall;
+        poison += value;
+      }
+      ranges_[group] = range;
+    }
+    gap_ =
+        std::isfinite(poison) ? std::max({0.0, ranges_[0].gap(), ranges_[1].gap()}) : std::nan("");
+  }
+
+  size_t working_size() const {
+    const size_t least = 256;
+    return std::clamp(round_up(free_ + free_ / 2, 64), least, size_t{1024});
+  }
+
+  // Keeps free variables of the last working set, newest first, and fills up with the variables
+  // whose gradients lie farthest on the wrong side of the middle.
+  void choose_working_set() {
+    const size_t size = working_size();
+    if (active_.size() <= size + size / 2) {
+      chosen_ = active_;
+      return;
+    }
+    std::erase_if(chosen_, [&](Index v) { return !problem_.is_free(v); });
+    std::ranges::stable_sort(chosen_, std::greater{}, [&](Index v) { return age_[v]; });
+    chosen_.resize(std::min(chosen_.size(), size * 2 / 3));
+    kept_.assign(problem_.size(), false);
+    for (Index v : chosen_) kept_[v] = true;
+
+    for (auto& list : violators_) list.clear();
+    for (Index v : active_) {
+      const size_t group = problem_.group_of(v);
+      const Range& range = ranges_[group];
+      const double value = gradient(v);
+      const bool rise = problem_.can_rise(v) && value < range.greatest,
+                 fall = problem_.can_fall(v) && value > range.least;
+      if (!(rise || fall) || kept_[v]) continue;
+      const bool rising = rise && (!fall || value < range.middle());
+      // Ties, as in the first round, are broken in an order that spreads over the rows.
+      violators_[2 * group + rising].push_back(
+          {rising ? value : -value, std::uint32_t(v) * 2654435769u, v});
+    }
+    std::array<size_t, 4> order{0, 1, 2, 3};
+    std::ranges::sort(order, {},
+                      [&](size_t list) { return std::pair{violators_[list].size(), list}; });
+    for (size_t rank = 0; rank < 4; ++rank) {
+      auto& list = violators_[order[rank]];
+      const size_t share = std::min(list.size(), (size - chosen_.size()) / (4 - rank));
+      std::nth_element(list.begin(), list.begin() + share, list.end());
+      for (size_t at = 0; at < share; ++at) {
+        chosen_.push_back(list[at].variable);
+        age_[list[at].variable] = round_;
+      }
+    }
+    std::ranges::sort(chosen_);
+  }
+
+  void shrink() {
+    // Bringing rows back costs one pass over the changed support, so wait until rows change again.
+    if (rows_changed_ < 1.5 * support_ || active_.size() <= 384 ||
+        !products_.gains_from_shrinking(support_))
+      return;
+    std::vector<Index> unsettled;
+    for (Index v : active_) {
+      const Range& range = ranges_[problem_.group_of(v)];
+      if ((problem_.can_rise(v) && gradient(v) <= range.greatest) ||
+          (problem_.can_fall(v) && gradient(v) >= range.least)) {
+        unsettled.push_back(v);
+      }
+    }
+    if (unsettled.size() > active_.size() * (is_shrunk() ? 0.8 : 0.5)) return;
+    if (!is_shrunk()) {
+      saved_outputs_ = outputs_;
+      saved_coefficients_ = coefficients_;
+    }
+    active_ = std::move(unsettled);
+    products_.choose(rows_in_play(true));
+  }
+
+  std::vector<Index> rows_in_play(bool wanted) const {
+    std::vector<char> in_play(problem_.rows.size());
+    for (Index v : active_) in_play[problem_.row_of(v)] = true;
+    std::vector<Index> rows;
+    for (size_t row = 0; row < in_play.size(); ++row) {
+      if (bool(in_play[row]) == wanted) rows.push_back(static_cast<Index>(row));
+    }
+    return rows;
+  }
+
+  void restore_all() {
+    std::vector<Index> rows = rows_in_play(false);
+    for (Index row : rows) outputs_[row] = saved_outputs_[row];
+    products_.choose(std::move(rows));
+    products_.add_to_chosen(changes_between(saved_coefficients_, coefficients_), outputs_.data());
+    active_.resize(problem_.size());
+    std::iota(active_.begin(), active_.end(), 0);
+  }
+
+  void finish(bool out_of_steps) {
+    std::array<double, 2> sums{}, counts{};
+    solution_.objective = 0;
+    for (size_t v = 0; v < problem_.size(); ++v) {
+      solution_.objective += problem_.beta[v] * (gradient(v) + problem_.linear[v]) / 2;
+      if (!problem_.is_free(v)) continue;
+      sums[problem_.group_of(v)] += gradient(v);
+      ++counts[problem_.group_of(v)];
+    }
+    for (size_t g = 0; g < 2; ++g)
+      solution_.levels[g] = counts[g] > 0 ? sums[g] / counts[g] : ranges_[g].middle();
+    solution_.gap = gap_;
+    // A `tol` finer than float64 can resolve is met as well as it can be, and is no failure.
+    const double enough = std::max(options_.tol, 1e-7);
+    const bool resolved = gap_ <= enough && (kSingle || rounding_error() <= 10 * enough);
+    solution_.status = out_of_steps && gap_ > options_.tol ? SolverStatus::iteration_limit
+                       : resolved                          ? SolverStatus::converged
+                                                           : SolverStatus::precision_limit;
+  }
+
+  struct Violator {
+    double urgency;
+    std::uint32_t tie_breaker;
+    Index variable;
+    bool operator<(const Violator& other) const {
+      return urgency < other.urgency ||
+             (urgency == other.urgency && tie_breaker < other.tie_breaker);
+    }
+  };
+
+  TrainingSet& set_;
+  DualProblem& problem_;
+  const SolverOptions& options_;
+  DualSolution& solution_;
+  const Team& team_;
+  const TrainingSet::Layout<Real>& layout_;
+  Buffer<double>& outputs_;
+  KernelProducts<Real> products_;
+  WorkingSet<Real> working_set_;
+  const std::int64_t max_iter_;
+
+  std::vector<Index> active_, chosen_, age_;  // Age: the round in which a variable was last chosen.
+  std::vector<char> kept_;
+  std::array<std::vector<Violator>, 4> violators_;
+  std::array<Range, 2> ranges_;
+  Buffer<double> coefficients_, saved_coefficients_, saved_outputs_;
+  double gap_ = 0, largest_diagonal_ = 0, weighted_squares_ = 0;
+  size_t free_ = 0, support_ = 0, rows_changed_ = 0;
+  Index round_ = 0;
+  bool stalled_ = false;
+};
+
+}  // namespace
+
+DualSolution solve(TrainingSet& set, DualProblem& problem, const SolverOptions& options,
+                   const Team& team) {
+  DualSolution solution;
+  const bool try_float = set.kernel().kind != KernelKind::precomputed && options.tol >= 1e-5;
+  if (!(try_float && Solver<float>(set, problem, options, solution, team).run())) {
+    Solver<double>(set, problem, options, solution, team).run();
+  }
+  return solution;
+}
+
+}  // namespace briskfit

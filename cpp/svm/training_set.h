@@ -1,0 +1,67 @@
+// The rows of a fit, sorted by class, with what all its class pairs share.
+#pragma once
+
+#include <mutex>
+
+#include "svm/kernel.h"
+#include "svm/row_cache.h"
+
+namespace briskfit {
+
+class TrainingSet {
+ public:
+  // The rows at one precision.
+  template <class Real>
+  struct Layout {
+    KernelRows<Real> rows;
+    std::vector<KernelColumns<Real>> classes;  // Empty for the linear kernel, which needs none.
+    Buffer<double> diagonal;
+  };
+
+  // Class c has the rows order[class_begin[c]] to order[class_begin[c + 1]] of x.
+  TrainingSet(const Rows& x, std::span<const Index> order, std::span<const Index> class_begin,
+              const Kernel& kernel, double cache_bytes)
+      : x_(x),
+        order_(order),
+        class_begin_(class_begin),
+        kernel_(kernel),
+        frame_(kernel.frame_for(x)),
+        cache_(cache_bytes) {}
+
+  const Kernel& kernel() const { return kernel_; }
+  size_t classes() const { return class_begin_.size() - 1; }
+  size_t class_begin(size_t c) const { return class_begin_[c]; }
+  size_t class_size(size_t c) const { return class_begin_[c + 1] - class_begin_[c]; }
+  RowCache& cache() { return cache_; }
+
+  // Built on first use: most fits need only one precision.
+  template <class Real>
+  const Layout<Real>& layout(const Team& team) {
+    const std::lock_guard lock(mutex_);
+    auto& slot = std::get<std::optional<Layout<Real>>>(layouts_);
+    if (slot) return *slot;
+    Layout<Real> made;
+    made.rows.assign(x_, order_, kernel_, frame_, team);
+    made.diagonal.resize(order_.size());
+    for (size_t i = 0; i < order_.size(); ++i) made.diagonal[i] = made.rows.diagonal(i);
+    made.classes.resize(kernel_.kind == KernelKind::linear ? 0 : classes());
+    for (size_t c = 0; c < made.classes.size(); ++c) {
+      std::vector<Index> members(class_size(c));
+      for (size_t i = 0; i < members.size(); ++i)
+        members[i] = static_cast<Index>(class_begin(c) + i);
+      made.classes[c].assign(made.rows, members, team);
+    }
+    return slot.emplace(std::move(made));
+  }
+
+ private:
+  const Rows x_;
+  const std::span<const Index> order_, class_begin_;
+  const Kernel kernel_;
+  const Frame frame_;
+  RowCache cache_;
+  std::mutex mutex_;
+  std::tuple<std::optional<Layout<float>>, std::optional<Layout<double>>> layouts_;
+};
+
+}  // namespace briskfit
