@@ -1,0 +1,109 @@
+#include "cluster/kmeans.h"
+
+#include "bindings/convert.h"
+#include "cluster/silhouette.h"
+
+namespace briskfit::python {
+namespace {
+
+Objective objective_named(const std::string& metric) {
+  return parse<Objective>(metric, {"euclidean", "manhattan", "cosine"});
+}
+
+void require_centers(const Matrix& x, size_t rows, size_t cols) {
+  require(rows > 0 && cols > 0, "cluster_centers_ is empty.");
+  x.require_cols(cols, "cluster_centers_");
+}
+
+py::tuple fit(const Matrix& x, const OptionalWeights& weights, const Array<double>& start,
+              const std::string& metric, std::int64_t max_iter, double tol, double reassign_tol,
+              std::optional<double> target_inertia, bool float32_centers, const Work& work) {
+  const auto centers = matrix_view(start, "init");
+  require_centers(x, centers.rows, centers.cols);
+  require(x.size() > 0, "X has no rows.");
+  const LloydOptions options{objective_named(metric), max_iter,       tol, reassign_tol,
+                             target_inertia,          float32_centers};
+  const Weights row_weights = weights_view(weights, x.size());
+  auto result = without_gil(
+      work, [&](const Team& team) { return lloyd(x.rows(), row_weights, centers, options, team); });
+  constexpr const char* kReasons[] = {"max_iter", "tol", "reassign_tol", "target_inertia"};
+  return py::make_tuple(to_numpy(std::move(result.centers), {centers.rows, centers.cols}),
+                        to_numpy(std::move(result.labels)), result.inertia,
+                        kReasons[static_cast<int>(result.stop_reason)],
+                        to_numpy(std::move(result.rows_moved)),
+                        to_numpy(std::move(result.center_shift)));
+}
+
+py::array seed(const Matrix& x, const OptionalWeights& weights, const std::string& metric,
+               Index first, const Array<double>& uniform_draws, const Work& work) {
+  const auto draws = matrix_view(uniform_draws, "draws");
+  require(size_t(first) < x.size() && draws.cols > 0, "The draws do not fit X.");
+  const Metric costs = metric_of(objective_named(metric));
+  const Weights row_weights = weights_view(weights, x.size());
+  return to_numpy(without_gil(work, [&](const Team& team) {
+    return seed_centers(x.rows(), row_weights, costs, first, draws, team);
+  }));
+}
+
+py::array predict(const Matrix& x, const Matrix& centers, const std::string& metric,
+                  const Work& work) {
+  require_centers(x, centers.size(), centers.cols());
+  const Metric costs = metric_of(objective_named(metric));
+  const DenseRows dense = centers.dense();
+  return to_numpy(without_gil(
+      work, [&](const Team& team) { return nearest_centers(x.rows(), dense, costs, team); }));
+}
+
+py::array costs_to_centers(const Matrix& x, const Array<double>& center_values,
+                           const Array<Index>& label_array, const std::string& metric,
+                           const Work& work) {
+  const auto centers = matrix_view(center_values, "cluster_centers_");
+  require_centers(x, centers.rows, centers.cols);
+  const auto labels = vector_view(label_array, x.size(), "labels");
+  require(std::ranges::all_of(labels, [&](size_t label) { return label < centers.rows; }),
+          "A label is out of range.");
+  const Objective objective = objective_named(metric);
+  return to_numpy(without_gil(work, [&](const Team& team) {
+    Buffer<double> costs(labels.size());
+    total_cost(x.rows(), {}, centers, labels.data(), metric_of(objective), costs.data(), team);
+    for (double& cost : costs) cost *= cost_factor(objective);
+    return costs;
+  }));
+}
+
+template <class Real>
+py::array transform(const Matrix& x, const Matrix& centers, const std::string& metric,
+                    const Work& work) {
+  require_centers(x, centers.size(), centers.cols());
+  const Objective objective = objective_named(metric);
+  const DenseRows dense = centers.dense();
+  auto distances = without_gil(work, [&](const Team& team) {
+    return center_distances<Real>(x.rows(), dense, objective, team);
+  });
+  return to_numpy(std::move(distances), {x.size(), centers.size()});
+}
+
+}  // namespace
+
+void bind_kmeans(py::module_& module) {
+  using py::literals::operator""_a;
+  module.def("lloyd", fit, "X"_a, "weights"_a, "start"_a, "metric"_a, py::kw_only(), "max_iter"_a,
+             "tol"_a, "reassign_tol"_a, "target_inertia"_a, "float32_centers"_a, "work"_a);
+  module.def("seed_centers", seed);
+  module.def("nearest_centers", predict);
+  module.def("center_costs", costs_to_centers);
+  module.def("center_distances", [](const Matrix& x, const Matrix& centers,
+                                    const std::string& metric, bool float32, const Work& work) {
+    return (float32 ? transform<float> : transform<double>)(x, centers, metric, work);
+  });
+  module.def("silhouettes", [](const Matrix& x, const Array<Index>& labels, size_t clusters,
+                               const std::string& metric, const Work& work) {
+    const Index* codes = vector_view(labels, x.size(), "labels").data();
+    const Objective objective = objective_named(metric);
+    return to_numpy(without_gil(work, [&](const Team& team) {
+      return silhouettes(x.rows(), codes, clusters, objective, team);
+    }));
+  });
+}
+
+}  // namespace briskfit::python

@@ -1,0 +1,146 @@
+"""The compiled engine. `briskfit.reference._engine` has the same functions in NumPy."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+_Array: TypeAlias = NDArray[Any]
+# An array, or a SciPy CSR matrix in canonical form.
+_Matrix: TypeAlias = Any
+# The thread count, and a listener for (steps, figure).
+_Work: TypeAlias = tuple[int, Callable[[int, float], None] | None]
+# Name, gamma, coef0 and degree.
+_Kernel: TypeAlias = tuple[str, float, float, int]
+# A key and a stream.
+_Seed: TypeAlias = tuple[int, int]
+# Each gene's low and high, and whether genes are whole numbers.
+_Bounds: TypeAlias = tuple[_Array, _Array, bool] | None
+
+version: str
+compiler: str
+
+def available_isas() -> list[str]: ...
+def active_isa() -> str: ...
+def use_isa(name: str, /) -> None: ...
+def force_route(choice: str, route: int, /) -> None: ...
+def max_abs(X: _Matrix, work: _Work, /) -> float: ...
+def column_moments(X: _Matrix, work: _Work, /) -> tuple[_Array, _Array]: ...
+def random_words(seed: _Seed, count: int, /) -> _Array: ...
+def lloyd(
+    X: _Matrix,
+    weights: _Array | None,
+    start: _Array,
+    metric: str,
+    *,
+    max_iter: int,
+    tol: float,
+    reassign_tol: float,
+    target_inertia: float | None,
+    float32_centers: bool,
+    work: _Work,
+) -> tuple[_Array, _Array, float, str, _Array, _Array]: ...
+def seed_centers(
+    X: _Matrix, weights: _Array | None, metric: str, first: int, draws: _Array, work: _Work, /
+) -> _Array: ...
+def nearest_centers(X: _Matrix, centers: _Array, metric: str, work: _Work, /) -> _Array: ...
+def center_costs(
+    X: _Matrix, centers: _Array, labels: _Array, metric: str, work: _Work, /
+) -> _Array: ...
+def center_distances(
+    X: _Matrix, centers: _Array, metric: str, float32: bool, work: _Work, /
+) -> _Array: ...
+def silhouettes(
+    X: _Matrix, labels: _Array, clusters: int, metric: str, work: _Work, /
+) -> _Array: ...
+
+class Index:
+    def __init__(
+        self, X: _Matrix, p: float, *, any_metric: bool, periods: Sequence[float], work: _Work
+    ) -> None: ...
+    def nearest(
+        self, queries: _Matrix, k: int, p: float, bound: float, work: _Work, /
+    ) -> tuple[_Array, _Array]: ...
+    def within(
+        self,
+        queries: _Matrix,
+        radii: _Array,
+        p: float,
+        *,
+        distances: bool,
+        later_rows_only: bool,
+        work: _Work,
+    ) -> tuple[_Array, _Array, _Array]: ...
+    def weight_within(
+        self, queries: _Matrix, radii: _Array, p: float, weights: _Array | None, work: _Work, /
+    ) -> _Array: ...
+
+class CoreIndex:
+    def __init__(
+        self, X: _Matrix, labels: _Array, p: float, eps: float, work: _Work, /
+    ) -> None: ...
+    def predict(self, queries: _Matrix, work: _Work, /) -> _Array: ...
+
+def dbscan(
+    X: _Array, p: float, eps: float, weights: _Array | None, min_weight: float, work: _Work, /
+) -> tuple[_Array, _Array, CoreIndex | None]: ...
+def dbscan_of_graph(
+    count: int,
+    neighborhoods: Callable[[_Array], tuple[_Array, _Array]],
+    batch: int,
+    weights: _Array | None,
+    min_weight: float,
+    work: _Work,
+    /,
+) -> tuple[_Array, _Array, None]: ...
+def to_lists(offsets: _Array, values: _Array, bound: int, /) -> list[list[int]]: ...
+def train_svm(
+    X: _Matrix,
+    order: _Array,
+    class_begin: _Array,
+    kernel: _Kernel,
+    formulation: str,
+    *,
+    bounds: _Array,
+    targets: _Array,
+    nu: float,
+    epsilon: float,
+    tol: float,
+    max_iter: int,
+    shrinking: bool,
+    cache_bytes: float,
+    work: _Work,
+) -> tuple[_Array, ...]: ...
+
+class SupportVectors:
+    def __init__(self, X: _Matrix, ids: _Array, kernel: _Kernel, work: _Work, /) -> None: ...
+    def decide(
+        self, queries: _Matrix, coefficients: _Array, class_begin: _Array, work: _Work, /
+    ) -> _Array: ...
+
+def tally_votes(decisions: _Array, classes: int, confidence: bool, work: _Work, /) -> _Array: ...
+def select(name: str, parameter: float, scores: _Array, count: int, seed: _Seed, /) -> _Array: ...
+def cross(
+    name: str,
+    parameter: float,
+    rate: float,
+    population: _Array,
+    parents: _Array,
+    bounds: _Bounds,
+    seed: _Seed,
+    /,
+) -> _Array: ...
+def mutate(
+    name: str, parameter: float, rate: float, population: _Array, bounds: _Bounds, seed: _Seed, /
+) -> None: ...
+def survive(
+    children: list[_Array],
+    elders: list[_Array],
+    scores: _Array,
+    violations: _Array | None,
+    count: int,
+    /,
+) -> tuple[_Array, list[_Array]]: ...
+def pareto_fronts(scores: _Array, violations: _Array | None, /) -> _Array: ...
+def decode_bits(bits: _Array, widths: _Array, gray: _Array, /) -> _Array: ...
+def evaluate_compiled(function: Any, points: _Array, work: _Work, /) -> _Array: ...

@@ -1,0 +1,69 @@
+"""What all estimators share: the engine, input checks, atomic fits and the saved format."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeVar, cast
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from briskfit import _briskfit
+from briskfit._checks import Engine
+from briskfit._saving import versioned, without_version
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def unchanged_on_error(fit: Method) -> Method:
+    """Check the parameters, then fit. An error or Ctrl-C leaves the estimator as it was."""
+
+    @functools.wraps(fit)
+    def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if not get_config()["skip_parameter_validation"]:
+            self._validate_params()
+        before = self.__dict__.copy()
+        try:
+            return fit(self, *args, **kwargs)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return cast(Method, guarded)
+
+
+class Estimator(BaseEstimator):
+    """Subclasses keep what they derive from their fitted arrays in `_derived`, which is not saved."""
+
+    _engine: ClassVar[Engine] = _briskfit
+
+    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
+        """Store each of a constructor's `locals()` under its own name."""
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+
+    def _note_features(self, X: Any, y: Any = "no_validation") -> None:
+        validate_data(self, X, y, skip_check_array=True)
+
+    def _require_fit(self) -> None:
+        if "n_features_in_" not in self.__dict__:
+            check_is_fitted(self)
+
+    def _check_features(self, X: Any) -> None:
+        plain = type(X) is np.ndarray and "feature_names_in_" not in self.__dict__
+        if not (plain and X.shape[1:] == (self.n_features_in_,)):
+            validate_data(self, X, reset=False, skip_check_array=True)
+
+    def _derive(self) -> Any:
+        """Build `_derived` from the fitted attributes."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = self.__dict__.copy()
+        if "_derived" in state:
+            state["_derived"] = None
+        return versioned(state)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(without_version(state, type(self).__name__))
+        if "_derived" in state:
+            self._derived = self._derive()

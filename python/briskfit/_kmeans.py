@@ -1,0 +1,370 @@
+"""k-means clustering."""
+
+import math
+import warnings
+from numbers import Integral, Real
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags, check_random_state, check_scalar
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from briskfit import _briskfit
+from briskfit._checks import (
+    Array,
+    Engine,
+    Rows,
+    checked_rows,
+    checked_weights,
+    directions,
+    same_kind_as,
+)
+from briskfit._estimator import Estimator, unchanged_on_error
+from briskfit._progress import progress_bar
+from briskfit._threads import Work, work_for
+
+METRICS = ("euclidean", "manhattan", "cosine")
+
+
+class _Run(NamedTuple):
+    centers: Array
+    labels: Array
+    inertia: float
+    stop_reason: str
+    rows_moved: Array
+    center_shift: Array
+
+
+class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
+    """k-means by Lloyd's method, with scikit-learn's interface and answers.
+
+    X may be dense or sparse. float32 stays float32; every other type becomes float64.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+    init : {"k-means++", "random"}, array of shape (n_clusters, n_features) or callable
+        A callable gets ``(X, n_clusters, random_state=)`` and returns the centres.
+    n_init : "auto" or int, default="auto"
+        Runs from different starts; the lowest inertia wins. "auto" is 10 for ``"random"`` or a
+        callable, and otherwise 1.
+    max_iter : int, default=300
+    tol : float, default=1e-4
+        Stop when the summed squared movement of the centres is at most `tol` times the mean
+        variance of the columns.
+    verbose : int, default=0
+        Show a progress bar.
+    random_state : int, RandomState or None, default=None
+        In float64, a seed gives the clustering that it gives in scikit-learn.
+    copy_x : bool, default=True
+        Has no effect: X is never changed.
+    algorithm : {"lloyd", "elkan"}, default="lloyd"
+        Has no effect: both give one answer, and briskfit chooses its own route to it.
+    metric : {"euclidean", "manhattan", "cosine"}, default="euclidean"
+        Centres are weighted means, weighted medians, or unit means of the unit rows.
+    reassign_tol : float in [0, 1), default=0
+        Stop when at most this share of the rows changed cluster.
+    target_inertia : float or None, default=None
+        Stop as soon as the inertia is at most this.
+    n_jobs : int or None, default=None
+        Threads. None uses all usable cores. The result does not depend on it.
+
+    Attributes
+    ----------
+    cluster_centers_ : array of shape (n_clusters, n_features)
+    labels_ : array of shape (n_samples,)
+        Each row's nearest centre; the lowest on a tie.
+    inertia_ : float
+        The weighted sum of squared distances, of L1 distances, or of 1 - cosine.
+    n_iter_ : int
+    stop_reason_ : {"target_inertia", "reassign_tol", "tol", "max_iter"}
+        The first of these that held.
+    history_ : structured array of shape (n_iter_,)
+        ``rows_moved`` and ``center_shift`` (the summed squared movement) for each iteration.
+    n_features_in_, feature_names_in_
+    """
+
+    __module__ = "briskfit"
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "n_clusters": [Interval(Integral, 1, None, closed="left")],
+        "init": [StrOptions({"k-means++", "random"}), callable, "array-like"],
+        "n_init": [StrOptions({"auto"}), Interval(Integral, 1, None, closed="left")],
+        "max_iter": [Interval(Integral, 1, None, closed="left")],
+        "tol": [Interval(Real, 0, None, closed="left")],
+        "verbose": ["verbose"],
+        "random_state": ["random_state"],
+        "copy_x": ["boolean"],
+        "algorithm": [StrOptions({"lloyd", "elkan"})],
+        "metric": [StrOptions(set(METRICS))],
+        "reassign_tol": [Interval(Real, 0, 1, closed="left")],
+        "target_inertia": [Interval(Real, 0, None, closed="left"), None],
+        "n_jobs": [Integral, None],
+    }
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        verbose: int = 0,
+        random_state: Any = None,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+        metric: str = "euclidean",
+        reassign_tol: float = 0.0,
+        target_inertia: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.random_state = random_state
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+        self.metric = metric
+        self.reassign_tol = reassign_tol
+        self.target_inertia = target_inertia
+        self.n_jobs = n_jobs
+
+    @unchanged_on_error
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of X, shape (n_samples, n_features), and return self. y is ignored."""
+        work = work_for(self.n_jobs)
+        rows, magnitude = checked_rows(X, self._engine, work)
+        self._note_features(X)
+        _require_enough_rows(rows, self.n_clusters)
+        weights = checked_weights(sample_weight, rows)
+        if self.metric == "cosine":
+            rows = directions(rows)
+        tol = self.tol * self._engine.column_moments(rows, work)[1].mean() if self.tol else 0.0
+        random_state = check_random_state(self.random_state)
+
+        def run_once() -> _Run:
+            start = self._initial_centers(rows, weights, random_state, magnitude, work)
+            with progress_bar(work, self.verbose, "k-means", "rows moved") as shown:
+                return _Run(
+                    *self._engine.lloyd(
+                        rows,
+                        weights,
+                        start,
+                        self.metric,
+                        max_iter=min(self.max_iter, 2**62),
+                        tol=tol,
+                        reassign_tol=self.reassign_tol,
+                        target_inertia=self.target_inertia,
+                        float32_centers=rows.dtype == np.float32,
+                        work=shown,
+                    )
+                )
+
+        runs = self._run_count()
+        best = run_once()
+        for _ in range(runs - 1):
+            run = run_once()
+            if run.inertia < best.inertia and not _is_renumbering(run.labels, best.labels):
+                best = run
+        self._store(best, rows.dtype)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Return each row's nearest centre."""
+        rows, centers, work = self._rows_and_centers(X)
+        return self._engine.nearest_centers(rows, centers, self.metric, work)
+
+    def transform(self, X: Any) -> Array:
+        """Return each row's distance to every centre: Euclidean, L1 or 1 - cosine."""
+        rows, centers, work = self._rows_and_centers(X)
+        float32 = rows.dtype == centers.dtype == np.float32
+        return self._engine.center_distances(rows, centers, self.metric, float32, work)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return minus the inertia of X."""
+        rows, centers, work = self._rows_and_centers(X)
+        weights = checked_weights(sample_weight, rows)
+        labels = self._engine.nearest_centers(rows, centers, self.metric, work)
+        costs = self._engine.center_costs(rows, centers, labels, self.metric, work)
+        return -float(np.sum(costs if weights is None else costs * weights))
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        """Fit, and return `labels_`."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        """Fit, and return the distances from the rows of X to the centres."""
+        return self.fit(X, sample_weight=sample_weight).transform(X)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _run_count(self) -> int:
+        is_named = isinstance(self.init, str)
+        if isinstance(self.n_init, str):
+            return 10 if callable(self.init) or (is_named and self.init == "random") else 1
+        if self.n_init > 1 and not is_named and not callable(self.init):
+            warnings.warn(
+                f"init is an array, so all n_init={self.n_init} runs would be the same. "
+                "Doing only one.",
+                RuntimeWarning,
+                stacklevel=4,
+            )
+            return 1
+        return self.n_init
+
+    def _initial_centers(
+        self,
+        X: Rows,
+        weights: Array | None,
+        random_state: np.random.RandomState,
+        magnitude: float,
+        work: Work,
+    ) -> Array:
+        k = self.n_clusters
+        if isinstance(self.init, str):
+            if self.init == "random":
+                chosen = _random_rows(X.shape[0], weights, k, random_state)
+            else:
+                chosen = _seed_rows(self._engine, X, weights, k, self.metric, random_state, work)
+            return same_kind_as(X[chosen], sparse=False)
+        given = self.init(X, k, random_state=random_state) if callable(self.init) else self.init
+        centers, _ = checked_rows(given, self._engine, work, "init", beside=magnitude)
+        if centers.shape != (k, X.shape[1]):
+            raise ValueError(
+                f"The shape of the initial centers, {centers.shape}, is wrong: init must have "
+                f"n_clusters={k} rows, and the {X.shape[1]} features of X."
+            )
+        centers = same_kind_as(centers, sparse=False)
+        if self.metric == "cosine":
+            centers = directions(centers, "init")
+        if np.abs(centers).max() > float(np.finfo(X.dtype).max):
+            raise ValueError(f"The values of init are too large for X's dtype, {X.dtype}.")
+        return centers.astype(X.dtype, copy=False)
+
+    def _store(self, run: _Run, dtype: np.dtype[Any]) -> None:
+        distinct = np.count_nonzero(np.bincount(run.labels))
+        if distinct < self.n_clusters:
+            warnings.warn(
+                f"Number of distinct clusters ({distinct}) is below n_clusters "
+                f"({self.n_clusters}). X probably has too few distinct rows: lower n_clusters.",
+                ConvergenceWarning,
+                stacklevel=4,
+            )
+        self.cluster_centers_ = run.centers.astype(dtype, copy=False)
+        self.labels_ = run.labels
+        self.inertia_ = run.inertia
+        self.n_iter_ = len(run.rows_moved)
+        self.stop_reason_ = run.stop_reason
+        self.history_ = np.empty(self.n_iter_, [("rows_moved", "i8"), ("center_shift", "f8")])
+        self.history_["rows_moved"] = run.rows_moved
+        self.history_["center_shift"] = run.center_shift
+
+    def _rows_and_centers(self, X: Any) -> tuple[Rows, Array, Work]:
+        self._require_fit()
+        work = work_for(self.n_jobs)
+        centers, magnitude = checked_rows(
+            self.cluster_centers_, self._engine, work, "cluster_centers_", beside=1
+        )
+        rows, _ = checked_rows(X, self._engine, work, beside=magnitude)
+        self._check_features(X)
+        return directions(rows) if self.metric == "cosine" else rows, centers, work
+
+
+def kmeans_plusplus(
+    X: Any,
+    n_clusters: int,
+    *,
+    sample_weight: Any = None,
+    x_squared_norms: Any = None,
+    random_state: Any = None,
+    n_local_trials: int | None = None,
+    metric: str = "euclidean",
+    n_jobs: int | None = None,
+    _engine: Engine = _briskfit,
+) -> tuple[Array, Array]:
+    """Choose starting centres by greedy k-means++, and return them and their row numbers.
+
+    `n_local_trials` candidates compete for each centre; the default is ``2 + int(log(k))``.
+    `x_squared_norms` is checked but not needed. The other parameters are those of `KMeans`.
+    """
+    check_scalar(n_clusters, "n_clusters", Integral, min_val=1)
+    if n_local_trials is not None:
+        check_scalar(n_local_trials, "n_local_trials", Integral, min_val=1)
+    if metric not in METRICS:
+        raise ValueError(f"metric must be one of {METRICS}, not {metric!r}.")
+    work = work_for(n_jobs)
+    rows, _ = checked_rows(X, _engine, work)
+    _require_enough_rows(rows, n_clusters)
+    if x_squared_norms is not None and np.shape(x_squared_norms)[:1] != rows.shape[:1]:
+        raise ValueError(f"The length of x_squared_norms must be {rows.shape[0]}, as for X.")
+    chosen = _seed_rows(
+        _engine,
+        directions(rows) if metric == "cosine" else rows,
+        checked_weights(sample_weight, rows),
+        n_clusters,
+        metric,
+        check_random_state(random_state),
+        work,
+        n_local_trials,
+    )
+    return same_kind_as(rows[chosen], sparse=False), chosen.astype(np.intp)
+
+
+def _require_enough_rows(X: Rows, n_clusters: int) -> None:
+    if X.shape[0] < n_clusters:
+        raise ValueError(
+            f"n_samples={X.shape[0]} should be >= n_clusters={n_clusters}. "
+            "Lower n_clusters, or give more rows."
+        )
+
+
+def _seed_rows(
+    engine: Engine,
+    X: Rows,
+    weights: Array | None,
+    k: int,
+    metric: str,
+    random_state: np.random.RandomState,
+    work: Work,
+    trials: int | None = None,
+) -> Array:
+    # These are the numbers that scikit-learn draws, in its order. Its weighted `choice` takes one
+    # uniform number, so equal weights need no table.
+    if weights is None:
+        first = int(random_state.uniform() * X.shape[0])
+    else:
+        first = random_state.choice(X.shape[0], p=weights / weights.sum())
+    draws = random_state.uniform(size=(k - 1, trials or 2 + int(math.log(k))))
+    return engine.seed_centers(X, weights, metric, first, draws, work)
+
+
+def _random_rows(
+    count: int, weights: Array | None, k: int, random_state: np.random.RandomState
+) -> Array:
+    if weights is not None and np.count_nonzero(weights) < k:
+        raise ValueError(
+            f"init='random' needs n_clusters={k} rows whose sample_weight is not zero, but there "
+            f"are only {np.count_nonzero(weights)}. Lower n_clusters."
+        )
+    chances = np.full(count, 1 / count) if weights is None else weights / weights.sum()
+    return random_state.choice(count, size=k, replace=False, p=chances)
+
+
+def _is_renumbering(labels: Array, others: Array) -> bool:
+    renumbered = np.empty(labels.max() + 1, others.dtype)
+    renumbered[labels] = others
+    return bool(np.array_equal(renumbered[labels], others))

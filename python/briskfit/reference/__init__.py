@@ -1,0 +1,81 @@
+"""Plain NumPy twins of briskfit's algorithms: slow, short, and the oracle for the tests.
+
+A twin has the same constructor, methods and attributes as the class of the same name. It shares
+that class's input checks, and swaps the compiled engine for the textbook code in `_engine`.
+"""
+
+import functools
+
+import briskfit
+from briskfit.reference import _engine, ga
+
+
+class KMeans(briskfit.KMeans):
+    _engine = _engine
+
+
+class KDTree(briskfit.KDTree):
+    _engine = _engine
+
+
+class DBSCAN(briskfit.DBSCAN):
+    _engine = _engine
+
+
+class NearestNeighbors(briskfit.NearestNeighbors):
+    _engine = _engine
+
+
+class KNeighborsClassifier(briskfit.KNeighborsClassifier):
+    _engine = _engine
+
+
+class KNeighborsRegressor(briskfit.KNeighborsRegressor):
+    _engine = _engine
+
+
+class SVC(briskfit.SVC):
+    _engine = _engine
+
+
+class NuSVC(briskfit.NuSVC):
+    _engine = _engine
+
+
+class SVR(briskfit.SVR):
+    _engine = _engine
+
+
+class NuSVR(briskfit.NuSVR):
+    _engine = _engine
+
+
+class OneClassSVM(briskfit.OneClassSVM):
+    _engine = _engine
+
+
+choose_k = functools.partial(briskfit.choose_k, _estimator=KMeans)
+k_distances = functools.partial(briskfit.k_distances, _engine=_engine)
+kmeans_plusplus = functools.partial(briskfit.kmeans_plusplus, _engine=_engine)
+silhouette_samples = functools.partial(briskfit.silhouette_samples, _engine=_engine)
+silhouette_score = functools.partial(briskfit.silhouette_score, _engine=_engine)
+
+__all__ = [
+    "DBSCAN",
+    "SVC",
+    "SVR",
+    "KDTree",
+    "KMeans",
+    "KNeighborsClassifier",
+    "KNeighborsRegressor",
+    "NearestNeighbors",
+    "NuSVC",
+    "NuSVR",
+    "OneClassSVM",
+    "choose_k",
+    "ga",
+    "k_distances",
+    "kmeans_plusplus",
+    "silhouette_samples",
+    "silhouette_score",
+]

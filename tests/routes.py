@@ -1,0 +1,22 @@
+"""Forces the choices that cost models normally make; see cpp/base/routes.h."""
+
+import contextlib
+
+from briskfit import _briskfit
+
+_NUMBERS = {"int16": 1, "float": 2, "tree": 1, "tiles": 2, "fresh": 1, "cached": 2}
+
+
+@contextlib.contextmanager
+def forced(**choices):
+    """sketch_coding: "int16" or "float". center_groups: a count.
+
+    neighbor_search: "tree" or "tiles". svm_kernel: "fresh" or "cached". None leaves a choice free.
+    """
+    for choice, route in choices.items():
+        _briskfit.force_route(choice, _NUMBERS.get(route, route) or 0)
+    try:
+        yield
+    finally:
+        for choice in choices:
+            _briskfit.force_route(choice, 0)
