@@ -354,16 +354,21 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         weights = self._row_weights(sample_weight, rows)
         zeros = np.zeros(len(weights), int)
         solution, order = self._train(rows, zeros, 1, weights, zeros, work)
+        outputs, level = solution.outputs, -solution.intercepts[0]
 
-        # Rows on the boundary differ by up to `tol`. Setting the level below all that are not at
-        # their bound, as prediction will compute them, leaves only bounded rows outside.
-        outputs, inside = solution.outputs, solution.coefficients[0] < weights[order]
-        if not inside.any():
-            inside = outputs == outputs.max()
-        lowest = order[inside & (outputs <= outputs[inside].min() + self.tol)]
-        self.intercept_ = np.zeros(1)
-        level = min(values.min() for values in self._decide(rows[lowest], work))
-        self.offset_ = np.array([level - 1e-10 * max(np.abs(outputs).max(), abs(level))])
+        # The solver places the boundary only to within `tol`. In that range, take the highest level
+        # that leaves at most a share nu outside, by the values that prediction will compute.
+        near = np.abs(outputs - level) <= 2 * self.tol
+        if near.any():
+            self.intercept_ = np.zeros(1)
+            outputs[near] = np.concatenate(list(self._decide(rows[order[near]], work))).ravel()
+        ranked = np.argsort(outputs, kind="stable")
+        below = np.cumsum(weights[order[ranked]])
+        highest = outputs[ranked[np.searchsorted(below[:-1], self.nu * below[-1], side="right")]]
+        if highest <= level + self.tol:
+            level = highest
+        # The allowance for rounding follows a typical row: one far row must not move the boundary.
+        self.offset_ = np.array([level - 1e-10 * max(np.median(np.abs(outputs)), abs(level))])
         self.intercept_ = -self.offset_
         return self
 

@@ -29,6 +29,7 @@ from briskfit._threads import Work, work_for
 _ITERATION_LIMIT = 1  # SolverStatus in cpp/svm/dual_problem.h.
 # Decision values, or values of a sparse X made dense, to have in memory at once.
 _BATCH_VALUES = 1 << 23
+_CENTER_ROWS = 64  # Enough to find the middle of the data.
 
 
 class Solution(NamedTuple):
@@ -155,10 +156,11 @@ class BaseSVM(Estimator):
         class_begin = np.searchsorted(labels[order], np.arange(class_count + 1))
         rows = X.toarray() if sp.issparse(X) and is_nearly_dense(X) else X
         # Where the coefficients sum to zero, a shift changes only the intercept, and centred rows
-        # lose far fewer digits.
+        # lose far fewer digits. A mean would follow one far row away from all the others.
         shift = None
         if self.kernel == "linear" and self._formulation != "one_class" and not sp.issparse(rows):
-            shift = np.average(rows, axis=0, weights=weights)
+            sample = rows[used[:: 1 + len(used) // _CENTER_ROWS]]
+            shift = np.median(sample.astype(np.float64), axis=0)
             rows = rows - shift
         with progress_bar(work, self.verbose, type(self).__name__, "KKT gap") as shown:
             solution = Solution(
@@ -204,6 +206,7 @@ class BaseSVM(Estimator):
         else:
             self.support_vectors_ = X[self.support_].astype(np.float64, copy=False)
         if sp.issparse(self.support_vectors_):
+            self.support_vectors_ = csr_output(self.support_vectors_)
             self.dual_coef_ = csr_output(self.dual_coef_)
         per_pair = solution.iterations, solution.objectives, solution.gaps
         self.n_iter_, self.dual_objective_, self.kkt_gap_ = (
@@ -243,7 +246,7 @@ class BaseSVM(Estimator):
     def _derive(self) -> _Predictor:
         work = work_for(self.n_jobs)
         sources = self.support_vectors_, self.dual_coef_
-        vectors = self.support_vectors_
+        vectors: Rows = self.support_vectors_
         coefficients = np.ascontiguousarray(same_kind_as(self.dual_coef_, False), np.float64)
         if self._kernel[0] == "precomputed":
             columns = np.empty((0, self.shape_fit_[0]))
