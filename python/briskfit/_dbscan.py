@@ -1,5 +1,6 @@
 """Density-based clustering."""
 
+import math
 from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -106,6 +107,8 @@ class DBSCAN(ClusterMixin, Estimator):
         rows, self._magnitude = checked_points(X, metric, params, self._engine, work)
         self._note_features(X)
         weights = checked_weights(sample_weight, rows, allow_negative=True)
+        if weights is not None:
+            weights = _exactly_summable(weights, self.min_samples)
         if metric == "precomputed":
             require_square(rows)
         self._metric, self._eps = metric, float(self.eps)
@@ -202,6 +205,17 @@ class DBSCAN(ClusterMixin, Estimator):
         return index, sp.issparse(images)
 
 
+def _exactly_summable(weights: Array, min_samples: int) -> Array:
+    """Round weights up in their last bits, so that no order of summing can change who is core.
+
+    Multiples of `step` add exactly up to twice `bound`, and a partial sum above `bound` has settled
+    the matter. The cap keeps huge negative weights from making the others coarse.
+    """
+    bound = min(min_samples - weights[weights < 0].sum(), min_samples * 2.0**20)
+    step = 2 * math.ulp(bound)
+    return np.ceil(weights / step) * step
+
+
 def k_distances(
     X: Any,
     min_samples: int = 5,
@@ -228,7 +242,7 @@ def k_distances(
     search = search_over(rows, metric, complete_params(rows, metric, params), _engine, work)
     step = 4 * batch_rows(min_samples)
     curve = [
-        search.nearest(rows[start : start + step], min_samples, work)[0][:, -1].copy()
+        search.radii_holding(rows[start : start + step], min_samples, work)
         for start in range(0, rows.shape[0], step)
     ]
     return np.sort(np.concatenate(curve))

@@ -13,6 +13,8 @@ from briskfit._checks import Array, Engine, check_magnitude, checked_rows
 from briskfit._saving import versioned, without_version
 from briskfit._threads import Work, work_for
 
+_ENTRY = np.dtype([("i", np.intp), ("j", np.intp), ("v", np.float64)])
+
 
 class KDTree:
     """Exact nearest-neighbour and radius search, with the interface of `scipy.spatial.KDTree`.
@@ -41,6 +43,13 @@ class KDTree:
 
     __module__ = "briskfit"
     _engine: ClassVar[Engine] = _briskfit
+    n: int
+    m: int
+    leafsize: int
+    boxsize: Array | None
+    _rows: Array
+    _magnitude: float
+    _index: Any
 
     def __init__(
         self,
@@ -113,7 +122,7 @@ class KDTree:
         if ranks.ndim or k > 1:
             shape += distances.shape[1:]
         elif not shape:
-            return distances.item(), indices.item()
+            return distances.item(), indices[0, 0]
         return distances.reshape(shape), indices.reshape(shape)
 
     def query_ball_point(
@@ -207,7 +216,9 @@ class KDTree:
             totals[at] = np.sum(sums if ours is None else sums * ours, dtype=totals.dtype)
         if not cumulative:
             totals = np.diff(totals, prepend=0)
-        return totals if radii.ndim else totals.item()
+        if radii.ndim:
+            return totals
+        return totals.item() if ours is theirs is None else totals[0]
 
     def sparse_distance_matrix(
         self, other: Any, max_distance: float, p: float = 2.0, output_type: str = "dok_matrix"
@@ -226,7 +237,7 @@ class KDTree:
         )
         i = np.repeat(np.arange(self.n), np.diff(offsets))
         if output_type == "ndarray":
-            return np.rec.fromarrays([i, j, v], names="i,j,v").view(np.ndarray)
+            return np.rec.fromarrays([i, j, v], dtype=_ENTRY).view(_ENTRY, np.ndarray)
         if output_type == "dict":
             return dict(zip(zip(i.tolist(), j.tolist(), strict=True), v.tolist(), strict=True))
         coo = sp.coo_array if output_type.endswith("array") else sp.coo_matrix

@@ -2,12 +2,14 @@
 
 import dataclasses
 import math
+import warnings
 from collections.abc import Callable
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.metrics import DistanceMetric
 from sklearn.metrics.pairwise import _VALID_METRICS
 from sklearn.utils._param_validation import Interval, StrOptions
 
@@ -22,7 +24,7 @@ _ORDERS = {
 }
 METRIC_NAMES = {*_VALID_METRICS, *_ORDERS, "p", "great_circle_km", "precomputed"} - {"wminkowski"}
 SEARCH_CONSTRAINTS = {
-    "metric": [StrOptions(METRIC_NAMES), callable],
+    "metric": [StrOptions(METRIC_NAMES), callable, DistanceMetric],
     "metric_params": [dict, None],
     "algorithm": [StrOptions({"auto", "ball_tree", "kd_tree", "brute"})],
     "leaf_size": [Interval(Integral, 1, None, closed="left")],
@@ -30,7 +32,7 @@ SEARCH_CONSTRAINTS = {
     "n_jobs": [Integral, None],
 }
 
-Metric = str | Callable[..., float]
+Metric: TypeAlias = str | Callable[..., float] | DistanceMetric
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,7 +52,8 @@ class Geometry:
         """Images that are right for finding X's own pairs within `radius`."""
         return self.stored(X)
 
-    def image_radius(self, radius: float) -> float:
+    def image_radius(self, radius: Any) -> Any:
+        """For one radius, or an array of them."""
         return radius
 
     def distances(self, image_distances: Array) -> Array:
@@ -58,8 +61,9 @@ class Geometry:
 
 
 class _Squared(Geometry):
-    def image_radius(self, radius: float) -> float:
-        return _radius_for_square(radius)
+    def image_radius(self, radius: Any) -> Any:
+        root = np.sqrt(radius)
+        return np.nextafter(root, np.where(root * root < radius, np.inf, root))
 
     def distances(self, image_distances: Array) -> Array:
         return np.square(image_distances)
@@ -81,12 +85,13 @@ class _Cosine(Geometry):
     def mutual(self, X: Rows, radius: float) -> Rows:
         return self._images(X, 0, apart=radius < 1)
 
-    def image_radius(self, radius: float) -> float:
+    def image_radius(self, radius: Any) -> Any:
         # Orthogonal rows are common, and rounding in their lengths must not decide their fate.
-        return math.sqrt(2 * radius) * (1 + 2.0**-46 * (radius >= 1))
+        return np.sqrt(2 * radius) * (1 + 2.0**-46 * (radius >= 1))
 
     def distances(self, image_distances: Array) -> Array:
-        return np.minimum(np.square(image_distances) / 2, 2)
+        distances = np.minimum(np.square(image_distances) / 2, 2)
+        return np.where(np.abs(distances - 1) < 2.0**-46, 1, distances)
 
     @staticmethod
     def _images(X: Rows, axis: int, apart: bool = False) -> Rows:
@@ -134,17 +139,12 @@ class _Sphere(Geometry):
             [ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)]
         )
 
-    def image_radius(self, radius: float) -> float:
-        angle = radius / self._scale
-        return 2 * math.sin(angle / 2) if angle < math.pi else math.inf
+    def image_radius(self, radius: Any) -> Any:
+        angle = np.minimum(radius / self._scale, np.pi)
+        return np.where(angle < np.pi, 2 * np.sin(angle / 2), np.inf)[()]
 
     def distances(self, image_distances: Array) -> Array:
         return 2 * self._scale * np.arcsin(np.minimum(image_distances / 2, 1))
-
-
-def _radius_for_square(square: float) -> float:
-    radius = math.sqrt(square)
-    return radius if radius * radius >= square else math.nextafter(radius, math.inf)
 
 
 def effective_metric(
@@ -154,9 +154,16 @@ def effective_metric(
     params = dict(metric_params or {})
     if metric not in ("minkowski", "p"):
         return metric, params
+    if "p" in params and p is not None:
+        warnings.warn(
+            "Parameter p is found in metric_params. The corresponding parameter from __init__ is "
+            "ignored. Give p in one place only.",
+            SyntaxWarning,
+            stacklevel=2,
+        )
     order = params.pop("p", p)
     order = 2 if order is None else order
-    if not isinstance(order, Real) or not order > 0:
+    if not isinstance(order, Real) or not float(order) > 0:
         raise ValueError(f"p must be positive for the Minkowski metric, not {order!r}.")
     weights = params.pop("w", None)
     named = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
@@ -179,7 +186,7 @@ def geometry_of(metric: Metric, params: dict[str, Any]) -> Geometry | None:
     """None for an effective metric that needs every pairwise distance."""
     if metric == "minkowski" and params["w"] is None and len(params) == 2:
         return Geometry(float(params["p"]))
-    if callable(metric):
+    if not isinstance(metric, str):
         return None
     geometry = Geometry(_ORDERS[metric]) if metric in _ORDERS else _MAPPED.get(metric)
     # Only p is forgiven: scikit-learn's own DBSCAN ignores it beside these metrics.

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.metrics import pairwise_distances
+from sklearn.metrics import DistanceMetric, pairwise_distances
+from sklearn.metrics.pairwise import PAIRWISE_BOOLEAN_FUNCTIONS
 
 from briskfit._checks import (
     Array,
@@ -109,6 +110,20 @@ class IndexSearch:
         )
         return geometry.distances(distances), indices
 
+    def radii_holding(self, X: Rows, k: int, work: Work) -> Array:
+        """Each row's distance to its k-th neighbour, as a radius that does include it."""
+        geometry, parts = self._geometry, []
+        for batch in query_batches(X, geometry, self._sparse):
+            found, _ = self._index.nearest(batch, k, geometry.p, math.inf, work)
+            radii = geometry.distances(found[:, -1].copy())
+            if geometry.p not in (1, math.inf):
+                # A root that was rounded down falls short: sqrt(3) ** 2 < 3.
+                images = geometry.image_radius(radii)
+                short = self._index.weight_within(batch, images, geometry.p, None, work) < k
+                radii[short] *= 1 + 2.0 ** (-49 if geometry.p == 2 else -42)
+            parts.append(radii)
+        return np.concatenate(parts)
+
     def within(self, X: Rows, radius: float, distances: bool, work: Work) -> Neighborhoods:
         geometry = self._geometry
         radii = np.array([geometry.image_radius(radius)])
@@ -127,7 +142,11 @@ class PairwiseSearch:
     """For any other metric: batches of pairwise distances, computed or given."""
 
     def __init__(self, X: Rows, metric: Metric, params: dict[str, Any]) -> None:
-        self._rows, self._metric, self._params = X, metric, params
+        if metric == "braycurtis":
+            # On negative values, scikit-learn's searches and `pairwise_distances` disagree.
+            metric = DistanceMetric.get_metric(metric, **params)
+        self._dtype = bool if metric in PAIRWISE_BOOLEAN_FUNCTIONS else X.dtype
+        self._rows, self._metric, self._params = X.astype(self._dtype, copy=False), metric, params
 
     def nearest(self, X: Rows, k: int, work: Work) -> tuple[Array, Array]:
         if self._metric == "precomputed" and sp.issparse(X):
@@ -145,6 +164,9 @@ class PairwiseSearch:
             parts.append(_least_in_each(_entries_at_most(distances, kth), k))
         return _joined(parts)
 
+    def radii_holding(self, X: Rows, k: int, work: Work) -> Array:
+        return self.nearest(X, k, work)[0][:, -1].copy()
+
     def within(self, X: Rows, radius: float, distances: bool, work: Work) -> Neighborhoods:
         if self._metric == "precomputed" and sp.issparse(X):
             kept = np.flatnonzero(np.float64(radius) >= X.data)
@@ -160,7 +182,10 @@ class PairwiseSearch:
             batch = X[start : start + step]
             if self._metric == "precomputed":
                 yield batch
+            elif isinstance(self._metric, DistanceMetric):
+                yield self._metric.pairwise(batch, self._rows)
             else:
+                batch = batch.astype(bool) if self._dtype is bool else batch
                 yield pairwise_distances(batch, self._rows, metric=self._metric, **self._params)
 
 

@@ -11,7 +11,9 @@ from .base import Array, costs, dense
 
 def _cost_of(distance: Any, p: float) -> Any:
     with np.errstate(over="ignore"):
-        cost = np.abs(distance) ** (1 if p == np.inf else p)
+        # Unlike **, float_power has the bits of C's pow on every CPU.
+        power = np.power if p in (1, 2, np.inf) else np.float_power
+        cost = power(np.abs(distance), 1 if p == np.inf else p)
     return np.where(np.less(distance, 0), -1, cost)
 
 
