@@ -19,6 +19,9 @@ class Audit(NamedTuple):
     objective: np.ndarray
     infeasibility: np.ndarray  # Of the bounds and the sums, relative.
     intercept_error: np.ndarray  # How far it lies outside the range that the gradients allow.
+    # False where NuSVR's tube has no width: a row's two variables then cancel in `dual_coef_`, and
+    # `gap` is that of an equivalent solution.
+    recovered: np.ndarray
 
 
 def dense(X):
@@ -92,8 +95,7 @@ def _audit_pair(model, X, y, weights, rows, signs, beta, intercept):
     alpha = signs * beta
     errors = [-(alpha / bounds).min(), (alpha / bounds)[alpha > 0].max(initial=0) - 1]
     errors.append(abs(beta.sum() - total * (name == "OneClassSVM")) / (alpha.sum() or 1))
-    if name == "NuSVR":
-        errors.append(alpha.sum() / total - 1)
+    excess = alpha.sum() / total - 1 if name == "NuSVR" else 0
 
     above_zero, below_bound = alpha > 0, alpha < bounds * (1 - 1e-9)
     rises = np.where(signs > 0, below_bound, above_zero)
@@ -102,7 +104,8 @@ def _audit_pair(model, X, y, weights, rows, signs, beta, intercept):
     least = np.array([gradient[g & rises].min(initial=np.inf) for g in groups])
     greatest = np.array([gradient[g & falls].max(initial=-np.inf) for g in groups])
     low, high = np.minimum(least, greatest).mean(), np.maximum(least, greatest).mean()
-    return max(0, *greatest - least), objective, max(errors), max(0, low - level, level - high)
+    gap, stray = max(0, *greatest - least), max(0, low - level, level - high)
+    return gap, objective, max(*errors, excess), stray, excess > -1e-9
 
 
 def assert_optimal(model, X, y=None, sample_weight=None):
@@ -112,6 +115,8 @@ def assert_optimal(model, X, y=None, sample_weight=None):
     assert_array_less(found.infeasibility, 1e-9)
     assert_array_less(found.gap, model.tol * (1 + 1e-6))
     assert_array_less(found.intercept_error, model.tol / 10)
-    assert_allclose(np.ravel(model.kkt_gap_), found.gap, rtol=0, atol=model.tol / 10)
+    assert np.all(model.kkt_gap_ <= model.tol)
+    if found.recovered.all():
+        assert_allclose(np.ravel(model.kkt_gap_), found.gap, rtol=0, atol=model.tol / 10)
     assert_allclose(np.ravel(model.dual_objective_), found.objective, rtol=1e-4, atol=1e-6)
     return found

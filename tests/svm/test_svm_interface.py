@@ -59,7 +59,7 @@ def test_max_iter_warns_and_reports_the_true_gap(machine, rows, max_iter):
     found = audit(model, X, y)
     assert found.infeasibility < 1e-9
     assert_allclose(model.dual_objective_, found.objective, rtol=1e-4)
-    if machine != "NuSVR":  # Early on, its two variables for a row cancel in `dual_coef_`.
+    if found.recovered.all():
         assert_allclose(model.kkt_gap_, found.gap, rtol=1e-4)
 
 
