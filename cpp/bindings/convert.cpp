@@ -17,7 +17,26 @@ Dense<T> dense_view(const Array<T>& array, const char* name) {
   return {array.data(), size_t(array.shape(0)), size_t(array.shape(1))};
 }
 
+thread_local PyThreadState* saved_thread;
+
+void release_gil() { saved_thread = PyEval_SaveThread(); }
+
+void retake_gil() {
+  try {
+    PyEval_RestoreThread(saved_thread);
+  } catch (...) {
+    // An exiting interpreter ends this thread by unwinding it, which would abort the process in a
+    // destructor. Wait for the exit instead, as Python 3.14 does.
+    for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
+  }
+}
+
 }  // namespace
+
+NoGil::NoGil() { release_gil(); }
+NoGil::~NoGil() { retake_gil(); }
+GilAgain::GilAgain() { retake_gil(); }
+GilAgain::~GilAgain() { release_gil(); }
 
 Matrix::Matrix(py::handle source) {
   const auto keep = [&]<class T>(py::handle object, T) {
@@ -60,7 +79,7 @@ Dense<double> matrix_view(const Array<double>& array, const char* name) {
 
 Monitor::Callback signal_checker(const Work& work) {
   return [&work](std::int64_t steps, double figure) {
-    const py::gil_scoped_acquire gil;
+    const GilAgain gil;
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
     if (!work.second.is_none()) work.second(steps, figure);
   };

@@ -66,6 +66,17 @@ py::array_t<T> to_numpy(Buffer<T>&& values, std::vector<size_t> shape = {}) {
 // The thread count, and None or a function to call with (steps, figure) now and then.
 using Work = std::pair<int, py::object>;
 
+// Like pybind11's guards, but safe in a daemon thread while the interpreter exits.
+struct NoGil {
+  NoGil();
+  ~NoGil();
+};
+// Only inside a NoGil, on its thread.
+struct GilAgain {
+  GilAgain();
+  ~GilAgain();
+};
+
 Monitor::Callback signal_checker(const Work& work);
 
 // Returns task(team). The monitor retakes the GIL briefly, so Ctrl-C works.
@@ -73,7 +84,7 @@ template <class Task>
 auto without_gil(const Work& work, Task task) {
   Monitor monitor(signal_checker(work));
   auto result = [&] {
-    const py::gil_scoped_release no_gil;
+    const NoGil no_gil;
     return task(Team(work.first, monitor));
   }();
   if (!work.second.is_none()) work.second(monitor.steps(), monitor.figure());

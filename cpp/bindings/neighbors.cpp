@@ -119,7 +119,7 @@ py::tuple dbscan_of_graph(size_t rows, const py::function& neighborhoods, size_t
   require(rows <= kMaxIndex && batch > 0, "The row count or the batch is out of range.");
   const Density density(weights_view(weights, rows), rows, min_weight);
   const FetchNeighborhoods fetch = [&](std::span<const Index> listed) {
-    const py::gil_scoped_acquire gil;
+    const GilAgain gil;
     const auto [offsets, found] = neighborhoods(py::array_t<Index>(listed.size(), listed.data()))
                                       .cast<std::pair<Array<std::int64_t>, Array<Index>>>();
     return Neighborhoods{{offsets.data(), offsets.data() + offsets.size()},

@@ -49,7 +49,7 @@ CenterSearch::CenterSearch(Sketcher sketcher, Metric metric, Dense<double> cente
       sketch_(sketcher_.size_for(centers.rows)),
       residuals_(centers.rows),
       lengths_(centers.rows),
-      drift_(centers.rows),
+      drift_(centers.rows + simd::kPadding),
       group_drift_(groups) {
   std::iota(order_.begin(), order_.end(), 0);
   split_into_groups(centers, order_, groups, group_begin_);
@@ -83,10 +83,13 @@ float CenterSearch::distance_above(double cost) const {
 
 void CenterSearch::centers_moved(std::span<const double> moves, const Team& team) {
   encode_centers(moves.data(), team);
-  std::ranges::fill(group_drift_, 0.0f);
+  std::ranges::fill(group_drift_, simd::GroupDrift{0, 0, -1});
   for (size_t j = 0; j < moves.size(); ++j) {
     drift_[j] = distance_above(moves[j]);
-    group_drift_[group_of_[j]] = std::max(group_drift_[group_of_[j]], drift_[j]);
+    auto& [most, second_most, farthest] = group_drift_[group_of_[j]];
+    second_most = std::max(second_most, std::min(most, drift_[j]));
+    if (drift_[j] > most) farthest = static_cast<Index>(j);
+    most = std::max(most, drift_[j]);
   }
 }
 
@@ -128,8 +131,9 @@ class CenterSearch::Pass {
     if (fresh) {
       std::iota(active_, active_ + count_, 0);
     } else {
-      active = kernels_.loosen_bounds(block_.labels, search_.drift_.data(), block_.upper,
-                                      search_.group_drift_.data(), search_.groups(), block_.lower,
+      const simd::Drift drift{search_.drift_.data(), search_.group_drift_.data(),
+                              search_.centers_.rows, search_.groups()};
+      active = kernels_.loosen_bounds(drift, block_.labels, block_.upper, block_.lower,
                                       block_.stride, count_, active_);
     }
     if (active == 0) return effort_;
@@ -205,14 +209,20 @@ class CenterSearch::Pass {
 
   void scan_all_centers(size_t active) {
     find_nearest_two(active_, active, 0);
-    for (size_t t = 0; t < active; ++t) target_lengths_[t] = search_.lengths_[found_[t]];
-    bound_above(active);
-    for (size_t t = 0; t < active; ++t) {
-      const Index i = active_[t];
-      block_.labels[i] = found_[t];
-      block_.upper[i] = high_[t];
-      block_.lower[i] = seconds_[t];
+    if (bounds_.error.cross > 0) {
+      for (size_t t = 0; t < active; ++t) target_lengths_[t] = search_.lengths_[found_[t]];
+    } else {
+      std::fill_n(target_lengths_, active, 0.0f);
     }
+    bound_above(active);
+    const auto scatter = [&](const auto* from, auto* to) {
+      if (active == count_) return void(std::copy_n(from, active, to));
+      const Index* ids = active_;
+      for (size_t t = 0; t < active; ++t) to[ids[t]] = from[t];
+    };
+    scatter(found_, block_.labels);
+    scatter(high_, block_.upper);
+    scatter(seconds_, block_.lower);
     unsure_count_ = kernels_.list_overlaps(seconds_, high_, active, unsure_);
     for (size_t u = 0; u < unsure_count_; ++u) unsure_[u] = active_[unsure_[u]];
   }

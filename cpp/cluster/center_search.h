@@ -63,7 +63,8 @@ class CenterSearch {
   std::vector<Index> order_, position_of_, group_of_;
   std::vector<size_t> group_begin_;
   Buffer<float> sketch_;
-  std::vector<float> residuals_, lengths_, drift_, group_drift_;
+  std::vector<float> residuals_, lengths_, drift_;
+  std::vector<simd::GroupDrift> group_drift_;
   float residual_ = 0;
 };
 

@@ -11,6 +11,12 @@ namespace {
 
 using namespace simd;
 
+constexpr size_t kTailSize = sizeof(RecordTail) / sizeof(double);
+
+double mass_of(const Traffic& traffic) {
+  return std::accumulate(std::begin(traffic.mass), std::end(traffic.mass), 0.0);
+}
+
 // RowKernels::move_rows, for sparse rows and an origin of zero.
 size_t move_sparse_rows(const Csr& x, Weights weights, const Index* labels, Index* old_labels,
                         double* records) {
@@ -21,21 +27,19 @@ size_t move_sparse_rows(const Csr& x, Weights weights, const Index* labels, Inde
     ++moved;
     for (const auto& [label, sign] : {std::pair{from, -1.0}, std::pair{labels[i], 1.0}}) {
       if (label < 0) continue;
-      double* sums = records + size_t(label) * (x.cols + kRecordFields);
+      double* sums = records + size_t(label) * (round_up(x.cols, 8) + kTailSize);
       double mass = 0;
       x.for_each_in_row(i, [&, sign = sign](size_t c, double value) {
         const double part = sign * weights[i] * value, sum = sums[c] + part;
         // When a column's last row leaves, only rounding errors remain: make that a true zero.
         sums[c] = std::abs(sum) < 0x1p-46 * std::abs(part) ? 0 : sum;
-        mass = std::max(mass, std::abs(part));
+        mass += std::abs(part);
       });
-      double* fields = sums + x.cols;
-      fields[kChanged] = 1;
-      fields[kWeight] += sign * weights[i];
-      fields[kCount] += sign;
-      fields[kMass] += sign * mass;
-      fields[kChurn] += sign < 0 ? mass : 0;
-      fields[kWeightChurn] += sign < 0 ? weights[i] : 0;
+      RecordTail& tail = *reinterpret_cast<RecordTail*>(sums + round_up(x.cols, 8));
+      Traffic& traffic = sign > 0 ? tail.joined : tail.left;
+      traffic.mass[0] += mass;
+      traffic.weight += weights[i];
+      traffic.count += 1;
     }
   }
   return moved;
@@ -48,17 +52,25 @@ ClusterSums::ClusterSums(const Rows& x, Weights weights, size_t clusters)
       weights_(weights),
       clusters_(clusters),
       cols_(column_count(x)),
-      width_(cols_ + kRecordFields),
+      width_(round_up(cols_, 8) + kTailSize),
       origin_(std::holds_alternative<Csr>(x) ? std::vector<double>(cols_)
                                              : column_offsets(as_dense(x))),
       members_(row_count(x)) {
   // Merging the stripes must stay cheap beside a pass over the rows.
   const size_t rows = row_count(x), values = rows * row_work(x);
   const size_t stripes = std::clamp<size_t>(
-      std::min(values / (16 * clusters * width_), values / (size_t{1} << 16)), 1, 32);
+      std::min(values / (48 * clusters * (cols_ + 8)), values / (size_t{1} << 16)), 1, 32);
   stripe_rows_ = round_up(ceil_div(rows, stripes), 16);
   stripes_ = ceil_div(rows, stripe_rows_);
   records_.resize(stripes_ * clusters * width_);
+}
+
+const RecordTail& ClusterSums::tail(size_t stripe, size_t cluster) const {
+  return *reinterpret_cast<const RecordTail*>(record(stripe, cluster) + width_ - kTailSize);
+}
+
+RecordTail& ClusterSums::tail(size_t stripe, size_t cluster) {
+  return const_cast<RecordTail&>(std::as_const(*this).tail(stripe, cluster));
 }
 
 size_t ClusterSums::move_rows(size_t stripe, const Index* labels) {
@@ -81,18 +93,17 @@ size_t ClusterSums::move_rows(size_t stripe, const Index* labels) {
 // Subtracting a row leaves a rounding error in proportion to that row. Once far more has left a
 // cluster than remains in it, its sum starts again from the rows that it has.
 void ClusterSums::rebuild_spoilt(size_t stripe, const Index* labels) {
-  constexpr double kMostChurn = 256;
+  constexpr double kMostLeft = 255.0 / 256;
   std::vector<char> spoilt;
   for (size_t j = 0; j < clusters_; ++j) {
-    double* fields = record(stripe, j) + cols_;
-    const bool empty = fields[kCount] == 0;
-    if (fields[kWeightChurn] == 0) continue;
-    if (!empty && fields[kChurn] <= kMostChurn * fields[kMass] &&
-        fields[kWeightChurn] <= kMostChurn * fields[kWeight]) {
+    const auto& [joined, left, count_seen, unused] = tail(stripe, j);
+    if (left.count == 0) continue;
+    const bool empty = joined.count == left.count;
+    if (!empty && mass_of(left) <= kMostLeft * mass_of(joined) &&
+        left.weight <= kMostLeft * joined.weight)
       continue;
-    }
     std::fill_n(record(stripe, j), width_, 0.0);
-    fields[kChanged] = 1;
+    tail(stripe, j).count_seen = -1;
     if (empty) continue;
     spoilt.resize(clusters_);
     spoilt[j] = true;
@@ -122,14 +133,18 @@ size_t ClusterSums::accumulate(const Index* labels, const Team& team) {
 
 size_t ClusterSums::size_of(size_t cluster) const {
   double size = 0;
-  for (size_t s = 0; s < stripes_; ++s) size += record(s, cluster)[cols_ + kCount];
+  for (size_t s = 0; s < stripes_; ++s)
+    size += tail(s, cluster).joined.count - tail(s, cluster).left.count;
   return static_cast<size_t>(size);
 }
 
 bool ClusterSums::take_change(size_t cluster) {
   bool changed = false;
-  for (size_t s = 0; s < stripes_; ++s)
-    changed |= std::exchange(record(s, cluster)[cols_ + kChanged], 0) != 0;
+  for (size_t s = 0; s < stripes_; ++s) {
+    RecordTail& own = tail(s, cluster);
+    const double count = own.joined.count + own.left.count;
+    changed |= std::exchange(own.count_seen, count) != count;
+  }
   return changed;
 }
 
@@ -139,7 +154,7 @@ void ClusterSums::mean_of(size_t cluster, double* mean) const {
   for (size_t s = 0; s < stripes_; ++s) {
     const double* sums = record(s, cluster);
     for (size_t c = 0; c < cols_; ++c) mean[c] += sums[c];
-    weight += sums[cols_ + kWeight];
+    weight += tail(s, cluster).joined.weight - tail(s, cluster).left.weight;
   }
   for (size_t c = 0; c < cols_; ++c) mean[c] = origin_[c] + mean[c] / weight;
 }

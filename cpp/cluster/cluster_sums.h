@@ -6,6 +6,7 @@
 
 #include "base/matrix.h"
 #include "base/team.h"
+#include "simd/row_kernels.h"
 
 namespace briskfit {
 
@@ -32,6 +33,8 @@ class ClusterSums {
   const double* record(size_t stripe, size_t cluster) const {
     return &records_[(stripe * clusters_ + cluster) * width_];
   }
+  simd::RecordTail& tail(size_t stripe, size_t cluster);
+  const simd::RecordTail& tail(size_t stripe, size_t cluster) const;
   size_t move_rows(size_t stripe, const Index* labels);
   void rebuild_spoilt(size_t stripe, const Index* labels);
 

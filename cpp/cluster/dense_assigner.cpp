@@ -99,11 +99,13 @@ class DenseAssigner final : public Assigner {
 };
 
 // Measures every centre from every row: the quickest way for a few rows.
-void assign_directly(const DenseRows& x, const DenseRows& centers, Metric metric, Index* labels) {
+void assign_directly(const DenseRows& x, const DenseRows& centers, Metric metric, Index* labels,
+                     const Team& team) {
   std::visit(
       [&]<class T>(const auto& rows, const Dense<T>& all) {
         Buffer<double> row(rows.cols), costs(all.rows);
         for (size_t i = 0; i < rows.rows; ++i) {
+          team.poll();
           copy_row(rows, i, row.data());
           simd::typed<T>(simd::kernels().row)
               .costs(metric.norm, all.values, all.cols, nullptr, row.data(), nullptr, all.rows,
@@ -129,7 +131,7 @@ std::unique_ptr<Assigner> dense_assigner(const DenseRows& x, Dense<double> cente
 void assign_once(const DenseRows& x, const DenseRows& centers, Metric metric, Index* labels,
                  const Team& team) {
   const size_t rows = row_count(x), cols = column_count(x);
-  if (rows <= 16) return assign_directly(x, centers, metric, labels);
+  if (rows <= 16) return assign_directly(x, centers, metric, labels, team);
 
   Buffer<double> values;
   std::visit([&](const auto& c) { values.assign(c.values, c.values + c.stored()); }, centers);
@@ -156,7 +158,7 @@ void assign_once(const DenseRows& x, const DenseRows& centers, Metric metric, In
       for (size_t i = 0; i < end - begin; ++i)
         in_frame &= sketcher.length(sketch, i) < kLongestSketch;
       if (!in_frame) {
-        assign_directly(part, wide, metric, labels + first + begin);
+        assign_directly(part, wide, metric, labels + first + begin, team);
         return CenterSearch::Effort{};
       }
       const RowBlock block{part,   sketch,        residual, labels + first + begin,

@@ -30,7 +30,7 @@ void sparse_distances(const Csr& x, Dense<double> centers, Objective objective, 
   costs.refresh({}, team);
   std::optional<CenterTable<double>> table;
   if (repays_a_table(x))
-    table.emplace(centers.rows, centers.cols, metric, 1).fill(centers, {}, team);
+    table.emplace(centers.rows, centers.cols, metric, 1, team).fill(centers, {}, team);
   team.for_chunks(
       x.rows, chunk_for(row_work(x) * centers.rows / 4), [&](size_t begin, size_t end, size_t) {
         Buffer<double> values(table ? table->lanes() : 0);
@@ -82,6 +82,15 @@ void dense_distances(const DenseRows& x, const DenseRows& centers, Objective obj
   const Finish finish{objective == Objective::euclidean ? Shape::root : Shape::identity,
                       objective == Objective::cosine ? 0.5 / (scale * scale) : 1 / scale};
 
+  // In float32, squares overflow for a row far outside the frame, and vanish for a tiny row beside
+  // a tiny centre.
+  Real shortest = 0;
+  for (size_t j = 0; j < k; ++j)
+    shortest = framed_centers.squared_length(j) < 0x1p-80 ? Real(0x1p-80) : shortest;
+  const auto fits = [&](Real squared_length) {
+    return !kSingle || (squared_length >= shortest && squared_length < 0x1p110);
+  };
+
   constexpr size_t kBatch = 48;
   const size_t stride = round_up(k, Panels<Real>::kLanes);
   struct Scratch {
@@ -102,7 +111,7 @@ void dense_distances(const DenseRows& x, const DenseRows& centers, Objective obj
                                        stride);
                       for (size_t r = 0; r < count; ++r) {
                         Real* to = out + (first + r) * k;
-                        if (kSingle && !(framed.squared_length(r) < 0x1p110)) {
+                        if (!fits(framed.squared_length(r))) {
                           distances_directly(x, first + r, centers, objective, to);
                         } else {
                           gram_kernels<Real>().finish(finish, values + r * stride, k, to);

@@ -99,8 +99,8 @@ class DenseScorer {
 
 class SparseScorer {
  public:
-  SparseScorer(const Csr& x, Metric metric, size_t trials)
-      : x_(x), metric_(metric), table_(trials, x.cols, metric, 1) {}
+  SparseScorer(const Csr& x, Metric metric, size_t trials, const Team& team)
+      : x_(x), metric_(metric), table_(trials, x.cols, metric, 1, team) {}
 
   void prepare(std::span<const Index> candidates) {
     for (size_t t = 0; t < candidates_.size(); ++t) {
@@ -318,7 +318,7 @@ Buffer<Index> seed_centers(const Rows& x, Weights weights, Metric metric, Index 
           return Seeding(scorer, rows.rows, chunk, weights, team).run(first, draws);
         };
         if constexpr (kIsSparse<Matrix>) {
-          return seed(SparseScorer(rows, metric, draws.cols));
+          return seed(SparseScorer(rows, metric, draws.cols, team));
         } else {
           return seed(DenseScorer(rows, metric, chunk, team));
         }

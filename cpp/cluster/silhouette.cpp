@@ -11,34 +11,43 @@
 namespace briskfit {
 namespace {
 
-constexpr size_t kLanes = Panels<double>::kLanes;
-
 // Each writes the costs between rows [begin, end) and columns [first, last) of the sorted rows.
+template <class T>
 class DenseCosts {
  public:
+  using Real = T;
   static constexpr size_t kStrip = 96, kTile = 128;
 
-  DenseCosts(const DenseRows& x, std::span<const Index> order, Metric metric, const Team& team)
+  DenseCosts(const DenseRows& x, const Frame& frame, std::span<const Index> order, Metric metric,
+             const Team& team)
       : pairing_(metric.norm == Norm::manhattan ? Pairing::manhattan : Pairing::squared_distance) {
-    rows_.assign(x, {column_offsets(x), 1}, order.data(), 0, order.size(), team);
+    rows_.assign(x, frame, order.data(), 0, order.size(), team);
     panels_.assign(rows_, nullptr, order.size(), team);
   }
 
-  void operator()(size_t begin, size_t end, size_t first, size_t last, double* out) const {
-    const double* pointers[kStrip];
+  void operator()(size_t begin, size_t end, size_t first, size_t last, Real* out) const {
+    const Real* pointers[kStrip];
     for (size_t i = begin; i < end; ++i) pointers[i - begin] = rows_.row(i);
-    panels_.pair_with(pointers, end - begin, pairing_, kCancellationCut, first, last, out, kTile);
+    panels_.pair_with(pointers, end - begin, pairing_, kDistanceCut<Real>, first, last, out, kTile);
+  }
+
+  // Rounding to float32 moves a row by under 2^-24 of its length. Below this mean distance, that
+  // could show in the seventh digit of its silhouette.
+  double least_distance(size_t i) const {
+    return std::is_same_v<Real, float> ? std::max(std::sqrt(rows_.squared_length(i)) / 8.0, 0x1p-40)
+                                       : 0;
   }
 
  private:
   Pairing pairing_;
-  FramedRows<double> rows_;
-  Panels<double> panels_;
+  FramedRows<Real> rows_;
+  Panels<Real> panels_;
 };
 
 class SparseTileCosts {
  public:
-  static constexpr size_t kStrip = 32, kTile = 2048;
+  using Real = double;
+  static constexpr size_t kStrip = 32, kTile = 4096;
 
   SparseTileCosts(const Csr& x, std::span<const Index> order, Metric metric) {
     sorted_.cols = x.cols;
@@ -51,6 +60,8 @@ class SparseTileCosts {
       index_->costs(index_->rows().row(i), first, last, out + (i - begin) * kTile);
     }
   }
+
+  double least_distance(size_t) const { return 0; }
 
  private:
   CsrMatrix sorted_;
@@ -67,13 +78,16 @@ class Sweep {
         finish_(finish),
         team_(team),
         rows_(cluster_begin.back()),
-        chunk_(round_up(std::max(chunk_for(kStrip * work / 16), rows_ / 64), kTile)),
+        chunk_(round_up(
+            std::max({chunk_for(kStrip * work / 16), rows_ / 64, std::min(kTile, rows_ / 4)}),
+            128)),
         within_(rows_, 0.0),
         nearest_(rows_, kInfinity),
         column_sums_(rows_, 0.0),
         ones_(std::max(kTile, kStrip), 1.0),
         tiles_(team) {}
 
+  // Empty if the costs turn out too coarse.
   Buffer<double> run(std::span<const Index> order) {
     Buffer<double> scores(rows_);
     for (size_t cluster = 0; cluster + 1 < cluster_begin_.size(); ++cluster) {
@@ -84,6 +98,7 @@ class Sweep {
       for (size_t i = begin; i < end; ++i) {
         const double own = (within_[i] + column_sums_[i]) / std::max<size_t>(end - begin - 1, 1);
         const double larger = std::max(own, nearest_[i]);
+        if (larger < costs_.least_distance(i)) return {};
         scores[order[i]] = end - begin > 1 && larger > 0 ? (nearest_[i] - own) / larger : 0;
       }
       for (size_t i = end; i < rows_; ++i) {
@@ -94,7 +109,9 @@ class Sweep {
   }
 
  private:
-  static constexpr size_t kStrip = Costs::kStrip, kTile = Costs::kTile;
+  using Real = typename Costs::Real;
+  static constexpr size_t kStrip = Costs::kStrip, kTile = Costs::kTile,
+                          kLanes = Panels<Real>::kLanes;
 
   // A strip's summed distances to consecutive clusters, kStrip values for each.
   struct RowSums {
@@ -130,11 +147,11 @@ class Sweep {
   }
 
   RowSums sweep_columns(size_t begin, size_t end, size_t from, size_t to, size_t slot) {
-    const auto& kernels = gram_kernels<double>();
-    double* tile = room_for(tiles_[slot], kStrip * kTile);
+    const auto& kernels = gram_kernels<Real>();
+    Real* tile = room_for(tiles_[slot], kStrip * kTile + simd::kPadding);
     const size_t count = end - begin;
     const auto rows_from = [&](size_t offset) {
-      std::array<const double*, kStrip> rows;
+      std::array<const Real*, kStrip> rows;
       for (size_t r = 0; r < count; ++r) rows[r] = tile + r * kTile + offset;
       return rows;
     };
@@ -173,7 +190,7 @@ class Sweep {
   const Team& team_;
   const size_t rows_, chunk_;
   Buffer<double> within_, nearest_, column_sums_, ones_;
-  PerThread<Buffer<double>> tiles_;
+  PerThread<Buffer<Real>> tiles_;
 };
 
 }  // namespace
@@ -197,9 +214,17 @@ Buffer<double> silhouettes(const Rows& x, const Index* labels, size_t clusters, 
   const auto sweep = [&](const auto& costs) {
     return Sweep(costs, cluster_begin, finish, row_work(x) + 16, team).run(order);
   };
-  const Csr* sparse = std::get_if<Csr>(&x);
-  return sparse ? sweep(SparseTileCosts(*sparse, order, metric_of(objective)))
-                : sweep(DenseCosts(as_dense(x), order, metric_of(objective), team));
+  const Metric metric = metric_of(objective);
+  if (const Csr* sparse = std::get_if<Csr>(&x))
+    return sweep(SparseTileCosts(*sparse, order, metric));
+  const DenseRows dense = as_dense(x);
+  // With many wide rows, products take nearly all the time, and their errors average out.
+  if (objective == Objective::euclidean && column_count(x) >= 128 && rows >= 2048) {
+    const Frame frame{typical_row(dense), scale_for(max_abs(x, team))};
+    if (auto scores = sweep(DenseCosts<float>(dense, frame, order, metric, team)); !scores.empty())
+      return scores;
+  }
+  return sweep(DenseCosts<double>(dense, {column_offsets(dense), 1}, order, metric, team));
 }
 
 }  // namespace briskfit

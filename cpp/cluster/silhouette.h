@@ -1,6 +1,6 @@
 // The silhouette of each row (Rousseeuw): (b - a) / max(a, b), where a is its mean distance to the
 // other rows of its cluster and b the least mean distance to the rows of another cluster. It is 0
-// for a row that is alone. Every pair is measured, in float64 and in linear memory.
+// for a row that is alone. Every pair is measured, in linear memory.
 #pragma once
 
 #include "cluster/kmeans.h"

@@ -17,8 +17,9 @@ void SparseCosts::refresh(std::span<const double> moves, const Team& team) {
       simd::kernels().row.f64.costs(metric_.norm, center, centers_.cols, nullptr, zero.data(),
                                     nullptr, 1, &from_zero_[j]);
       nonzeros_[j] = {};
-      const size_t zeros = std::count(center, center + centers_.cols, 0.0);
-      if (zeros > centers_.cols / 32 * 31) nonzeros_[j].append_row(centers_, j);
+      size_t stored = 0, c = 0;
+      for (; c < centers_.cols && stored <= centers_.cols / 32; ++c) stored += center[c] != 0;
+      if (c == centers_.cols) nonzeros_[j].append_row(centers_, j);
     }
   });
 }
@@ -43,30 +44,36 @@ double SparseCosts::cost(SparseRow row, size_t j) const {
 
 namespace {
 
-// A float32 table rules out most centres; float64 costs decide among the rest.
+// A float32 table rules out most centres; float64 costs decide among the rest. A row is skipped
+// while the centres' moves have not used up its lead over the runner-up (Hamerly).
 class SparseAssigner final : public Assigner {
  public:
   SparseAssigner(const Csr& x, Dense<double> centers, Metric metric)
-      : x_(x), centers_(centers), metric_(metric), costs_(centers, metric) {}
+      : x_(x), centers_(centers), metric_(metric), costs_(centers, metric), leads_(x.rows, 0.0) {}
 
   void assign(std::span<const double> moves, Index* labels, const Team& team) override {
     if (!table_) {
-      scale_ = scale_for(std::max(max_abs(x_, team), max_abs(centers_, team)));
-      table_.emplace(centers_.rows, centers_.cols, metric_, scale_);
+      const double scale = scale_for(std::max(max_abs(x_, team), max_abs(centers_, team)));
+      table_.emplace(centers_.rows, centers_.cols, metric_, scale, team);
     }
     table_->fill(centers_, moves, team);
     costs_.refresh(moves, team);
-    const size_t chunk = chunk_for(row_work(x_) * table_->lanes() / 8);
+    std::vector<double> drifts;
+    for (double move : moves) drifts.push_back(metric_.distance_of(move) * (1 + 0x1p-20));
+    const double most = moves.empty() ? 0 : std::ranges::max(drifts);
+    const size_t chunk = chunk_for(row_work(x_) * ceil_div(table_->lanes(), 16));
     team.for_chunks(x_.rows, chunk, [&](size_t begin, size_t end, size_t) {
       Buffer<float> values(table_->lanes());
       Buffer<double> lows(centers_.rows);
-      for (size_t i = begin; i < end; ++i)
-        labels[i] = nearest(x_.row(i), values.data(), lows.data());
+      for (size_t i = begin; i < end; ++i) {
+        if (!moves.empty() && (leads_[i] -= drifts[labels[i]] + most) > 0) continue;
+        labels[i] = nearest(x_.row(i), values.data(), lows.data(), leads_[i]);
+      }
     });
   }
 
  private:
-  Index nearest(SparseRow row, float* values, double* lows) const {
+  Index nearest(SparseRow row, float* values, double* lows, double& lead) const {
     const double squares = table_->measure(row, values);
     const double own = metric_.norm == Norm::euclidean ? squares : metric_.cost_from_zero(row);
     // Rounding to float and summing err by (stored + 4) 2^-24 times 2 |x| |c|, or times 2 (|x| +
@@ -86,7 +93,14 @@ class SparseAssigner final : public Assigner {
       candidates += candidate;
       last = candidate ? j : last;
     }
-    if (candidates <= 1) return static_cast<Index>(last);
+    lead = 0;
+    if (candidates <= 1) {
+      lows[last] = kInfinity;
+      const double runner_up = *std::min_element(lows, lows + centers_.rows);
+      lead = metric_.distance_of(own + runner_up) * (1 - 0x1p-40) -
+             metric_.distance_of(own + least_high);
+      return static_cast<Index>(last);
+    }
     Closest closest;
     for (size_t j = 0; j <= last; ++j) {
       if (lows[j] > least_high) continue;
@@ -100,7 +114,7 @@ class SparseAssigner final : public Assigner {
   Dense<double> centers_;
   Metric metric_;
   SparseCosts costs_;
-  double scale_ = 1;
+  Buffer<double> leads_;
   std::optional<CenterTable<float>> table_;
 };
 

@@ -2,6 +2,8 @@
 // so each stored value of a row meets all the centres in a few vector instructions.
 #pragma once
 
+#include <bit>
+
 #include "base/team.h"
 #include "spatial/gram.h"
 
@@ -10,12 +12,17 @@ namespace briskfit {
 template <class Real>
 class CenterTable {
  public:
-  CenterTable(size_t centers, size_t cols, Metric metric, double scale)
+  CenterTable(size_t centers, size_t cols, Metric metric, double scale, const Team& team)
       : pairing_(metric.norm == Norm::manhattan ? Pairing::manhattan : Pairing::dot),
-        lanes_(round_up(centers, 64 / sizeof(Real))),
+        lanes_(round_up(centers,
+                        std::clamp(std::bit_ceil(centers), 16 / sizeof(Real), 64 / sizeof(Real)))),
         scale_(scale),
         factor_(pairing_ == Pairing::dot ? -2 / (scale * scale) : 1 / scale),
-        table_(lanes_ * cols, 0) {}
+        table_(lanes_ * cols) {
+    team.for_chunks(table_.size(), size_t{1} << 20, [&](size_t begin, size_t end, size_t) {
+      std::fill_n(&table_[begin], end - begin, Real{0});
+    });
+  }
 
   size_t lanes() const { return lanes_; }
   void set(size_t center, size_t column, double value) {

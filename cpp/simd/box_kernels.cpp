@@ -143,12 +143,30 @@ struct Geometry {
     });
   }
 
-  static uint32_t child_costs(const Space& space, const double* point, const double* boxes,
-                              double limit, double* costs) {
+  static void child_costs(const Space& space, const double* point, const double* boxes,
+                          uint32_t used, double limit, double* costs, uint64_t* keys) {
     V least[kChildVectors], greatest[kChildVectors];
     measure_children<false>(space, point, point, 1, boxes, least, greatest);
-    unroll<kChildVectors>([&](auto v) BRISKFIT_LAMBDA { store(costs + v * kStep, least[v]); });
-    return mask_within(least, limit);
+    unroll<kChildVectors>([&](auto v) BRISKFIT_LAMBDA {
+      using Keys = Vec<uint64_t>;
+      const Keys key = (xsimd::bitwise_cast<uint64_t>(least[v]) & Keys(~uint64_t{7})) |
+                       (lane_numbers<uint64_t>() + v * kStep);
+      store(costs + v * kStep, least[v]);
+      store(keys + v * kStep,
+            select(Mask<uint64_t>::from_mask(used >> v * kStep & ((1u << kStep) - 1)), key,
+                   Keys(kNoChild)));
+    });
+    // A box of copies that ties with the limit can be skipped only if its cost is exact.
+    for (size_t child = 0; kRough && child < kFanOut; ++child) {
+      if (costs[child] > limit || costs[child] < limit * (1 - 3 * kSlack)) continue;
+      costs[child] = 0;
+      for (size_t c = 0; c < space.cols; ++c) {
+        const double* sides = boxes + c * kBoxStride + child;
+        const V x(point[c]);
+        costs[child] +=
+            ::pow(gaps(space, c, x, x, V(sides[0]), V(sides[kFanOut])).least.first(), space.p);
+      }
+    }
   }
 
   static ChildMasks child_masks(const Space& space, const double* low, const double* high,
@@ -160,6 +178,45 @@ struct Geometry {
 
   static constexpr NormKernels kTable{leaf_costs, child_costs, child_masks, near_box, leaf_pairs};
 };
+
+// Without a branch: every entry stays, takes the new pair, or takes the entry before it.
+template <size_t N>
+void insert_in(SortedList& list, const double* costs, const int32_t* rows, uint32_t chosen) {
+  V own_costs[N], own_rows[N];
+  unroll<N>([&](auto v) BRISKFIT_LAMBDA {
+    own_costs[v] = load(list.costs + v * kStep);
+    own_rows[v] = load(list.rows + v * kStep);
+  });
+  for (; chosen; chosen &= chosen - 1) {
+    const V cost(costs[lowest_bit(chosen)]), row(static_cast<double>(rows[lowest_bit(chosen)]));
+    const auto comes_before = [&](V other_cost, V other_row) BRISKFIT_LAMBDA {
+      return (cost < other_cost) | ((cost == other_cost) & (row < other_row));
+    };
+    V last_costs(-kInf<double>), last_rows(0);
+    unroll<N>([&](auto v) BRISKFIT_LAMBDA {
+      const V earlier_costs = shift_in(last_costs, own_costs[v]),
+              earlier_rows = shift_in(last_rows, own_rows[v]);
+      last_costs = own_costs[v];
+      last_rows = own_rows[v];
+      own_rows[v] = select(comes_before(earlier_costs, earlier_rows), earlier_rows,
+                           select(comes_before(last_costs, last_rows), row, last_rows));
+      own_costs[v] = min(max(earlier_costs, cost), last_costs);
+    });
+  }
+  unroll<N>([&](auto v) BRISKFIT_LAMBDA {
+    store(list.costs + v * kStep, own_costs[v]);
+    store(list.rows + v * kStep, own_rows[v]);
+  });
+}
+
+template <size_t N = 1>
+void insert_sorted(SortedList& list, size_t k, const double* costs, const int32_t* rows,
+                   uint32_t chosen) {
+  if constexpr (N * kStep < SortedList::kCapacity) {
+    if (k > N * kStep) return insert_sorted<N + 1>(list, k, costs, rows, chosen);
+  }
+  insert_in<N>(list, costs, rows, chosen);
+}
 
 void extent(const double* values, size_t count, double* low, double* high) {
   V least[2] = {V(values[0]), V(values[0])}, greatest[2] = {least[0], least[0]};
@@ -212,6 +269,7 @@ extern constinit const BoxKernels box{
     {{kFor<euclidean, false>, kFor<manhattan, false>, kFor<chebyshev, false>,
       kFor<minkowski, false>},
      {kFor<euclidean, true>, kFor<manhattan, true>, kFor<chebyshev, true>, kFor<minkowski, true>}},
+    insert_sorted<>,
     extent,
     count_below,
     list_side};

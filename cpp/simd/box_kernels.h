@@ -33,13 +33,23 @@ struct ChildMasks {
   uint32_t covered;  // Every point of it is.
 };
 
+inline constexpr uint64_t kNoChild = ~uint64_t{0};
+
+// The least (cost, row) pairs so far, in order. Rows are doubles so that both fill a vector alike.
+struct SortedList {
+  static constexpr size_t kCapacity = 24;
+  alignas(64) double costs[kCapacity];
+  alignas(64) double rows[kCapacity];
+};
+
 struct NormKernels {
   // Writes kLeafSize costs, and returns the mask of those within the limit. Only those are exact.
   uint32_t (*leaf_costs)(const Space& space, const double* point, Run leaf, double limit,
                          double* costs);
-  // Writes the least cost from a point to each child, and returns the mask of those within limit.
-  uint32_t (*child_costs)(const Space& space, const double* point, const double* boxes,
-                          double limit, double* costs);
+  // Writes the least cost from a point to each child, and a key that orders them: the cost's bits,
+  // with the lowest three replaced by the child's number. Children not in `used` get kNoChild.
+  void (*child_costs)(const Space& space, const double* point, const double* boxes, uint32_t used,
+                      double limit, double* costs, uint64_t* keys);
   // For the box from low[c * stride] to high[c * stride], which may be a point.
   ChildMasks (*child_masks)(const Space& space, const double* low, const double* high,
                             size_t stride, const double* boxes, double limit);
@@ -52,6 +62,10 @@ struct NormKernels {
 
 struct BoxKernels {
   NormKernels by_norm[2][4];  // [periodic][norm]
+
+  // Inserts (costs[i], rows[i]) for each i in `chosen`, keeping the first k entries right.
+  void (*insert_sorted)(SortedList& list, size_t k, const double* costs, const int32_t* rows,
+                        uint32_t chosen);
 
   // The least and the greatest of count >= 1 values.
   void (*extent)(const double* values, size_t count, double* low, double* high);

@@ -166,29 +166,47 @@ void dot_rows(const Real* const* rows, size_t row_count, const double* factors, 
   });
 }
 
+// B is a vector no wider than a line of the table.
+template <class B, class Real>
+void sparse_values_in(Pairing pairing, const int32_t* columns, const double* values, size_t stored,
+                      double scale, const Real* table, size_t lanes, Real* out) {
+  const auto run = [&](auto add) BRISKFIT_LAMBDA {
+    constexpr size_t kMostVectors = B::size == kLanes<Real> ? 8 : 1;
+    for_blocks<kMostVectors>(
+        lanes / B::size, [&]<size_t V>(Size<V>, size_t vector) BRISKFIT_LAMBDA {
+          // A narrow table leaves too few running sums to hide their latency, so they are split.
+          constexpr size_t kSplit = V < 4 ? 4 / V : 1;
+          B sums[kSplit][V];
+          unroll<kSplit * V>([&](auto i) BRISKFIT_LAMBDA { sums[i / V][i % V] = B(0); });
+          for_blocks<kSplit>(stored, [&]<size_t N>(Size<N>, size_t first) BRISKFIT_LAMBDA {
+            unroll<N>([&](auto s) BRISKFIT_LAMBDA {
+              const Real* line = table + size_t(columns[first + s]) * lanes + vector * B::size;
+              const B x(static_cast<Real>(values[first + s] * scale));
+              unroll<V>([&](auto v) BRISKFIT_LAMBDA {
+                sums[s][v] = add(sums[s][v], x, B::load_unaligned(line + v * B::size));
+              });
+            });
+          });
+          unroll<V>([&](auto v) BRISKFIT_LAMBDA {
+            unroll<kSplit - 1>([&](auto s) BRISKFIT_LAMBDA { sums[0][v] += sums[s + 1][v]; });
+            sums[0][v].store_unaligned(out + (vector + v) * B::size);
+          });
+        });
+  };
+  if (pairing == Pairing::manhattan) {
+    run([](B sum, B x, B t) BRISKFIT_LAMBDA { return sum + (abs(x - t) - abs(t)); });
+  } else {
+    run([](B sum, B x, B t) BRISKFIT_LAMBDA { return fma(x, t, sum); });
+  }
+}
+
 template <class Real>
 void sparse_values(Pairing pairing, const int32_t* columns, const double* values, size_t stored,
                    double scale, const Real* table, size_t lanes, Real* out) {
-  constexpr size_t kStep = kLanes<Real>;
-  const auto run = [&](auto add) BRISKFIT_LAMBDA {
-    for_blocks<8>(lanes / kStep, [&]<size_t V>(Size<V>, size_t vector) BRISKFIT_LAMBDA {
-      Vec<Real> sums[V];
-      unroll<V>([&](auto v) BRISKFIT_LAMBDA { sums[v] = Vec<Real>(0); });
-      for (size_t at = 0; at < stored; ++at) {
-        const Real* line = table + size_t(columns[at]) * lanes + vector * kStep;
-        const Vec<Real> x(static_cast<Real>(values[at] * scale));
-        unroll<V>([&](auto v)
-                      BRISKFIT_LAMBDA { sums[v] = add(sums[v], x, load(line + v * kStep)); });
-      }
-      unroll<V>([&](auto v) BRISKFIT_LAMBDA { store(out + (vector + v) * kStep, sums[v]); });
-    });
-  };
-  using V = Vec<Real>;
-  if (pairing == Pairing::manhattan) {
-    run([](V sum, V x, V t) BRISKFIT_LAMBDA { return sum + (abs(x - t) - abs(t)); });
-  } else {
-    run([](V sum, V x, V t) BRISKFIT_LAMBDA { return fma(x, t, sum); });
-  }
+  const auto kernel = lanes >= kLanes<Real>       ? sparse_values_in<Vec<Real>, Real>
+                      : lanes * sizeof(Real) > 16 ? sparse_values_in<NarrowVec<Real, 32>, Real>
+                                                  : sparse_values_in<NarrowVec<Real, 16>, Real>;
+  kernel(pairing, columns, values, stored, scale, table, lanes, out);
 }
 
 template <class Real>

@@ -40,8 +40,8 @@ struct TypedGramKernels {
                    double* out);
 
   // For a sparse row and a table with one line of `lanes` values per column: out[lane] is the sum
-  // of x * t, or for Manhattan of |x - t| - |t|, with x = value * scale. A line is a multiple of 64
-  // bytes.
+  // of x * t, or for Manhattan of |x - t| - |t|, with x = value * scale. A line has 16 or 32 bytes,
+  // or a multiple of 64.
   void (*sparse_values)(Pairing pairing, const int32_t* columns, const double* values,
                         size_t stored, double scale, const Real* table, size_t lanes, Real* out);
 };

@@ -63,46 +63,46 @@ void costs(Norm norm, const T* x, size_t cols, const int32_t* rows, const double
 template <class T>
 size_t move_rows(const T* x, size_t cols, size_t count, const double* origin, const double* weights,
                  const int32_t* labels, int32_t* old_labels, double* records) {
-  const auto add = [&](const T* row, double weight, int32_t label) BRISKFIT_LAMBDA {
-    double* record = records + size_t(label) * (cols + kRecordFields);
-    Vec<double> largest(0);
-    sweep<double>(cols, [&](auto get, auto put) BRISKFIT_LAMBDA {
-      const Vec<double> value = (get(row) - get(origin)) * weight;
-      put(record, get(record) + value);
-      largest = max(largest, abs(value));
-    });
-    double* fields = record + cols;
-    const double mass = reduce_max(largest);
-    fields[kChanged] = 1;
-    fields[kWeight] += weight;
-    fields[kCount] += weight > 0 ? 1 : -1;
-    fields[kMass] += weight > 0 ? mass : -mass;
-    if (weight < 0) {
-      fields[kChurn] += mass;
-      fields[kWeightChurn] -= weight;
-    }
-  };
+  const size_t padded = (cols + 7) / 8 * 8, width = padded + sizeof(RecordTail) / sizeof(double);
+  // Whole vectors only: a load after a masked store to the same place would stall.
+  const auto add = [&](const T* row, double weight, int32_t label, Traffic RecordTail::* way)
+                       BRISKFIT_LAMBDA {
+                         double* sums = records + size_t(label) * width;
+                         Traffic& traffic = reinterpret_cast<RecordTail*>(sums + padded)->*way;
+                         const double factor = way == &RecordTail::joined ? weight : -weight;
+                         Vec<double> mass(0);
+                         sweep<double>(cols, [&](auto get, auto) BRISKFIT_LAMBDA {
+                           const Vec<double> value = (get(row) - get(origin)) * factor;
+                           store(sums, load(sums) + value);
+                           sums += kLanes<double>;
+                           mass += abs(value);
+                         });
+                         store(traffic.mass, load(traffic.mass) + mass);
+                         traffic.weight += weight;
+                         traffic.count += 1;
+                       };
 
   // Listing a block's changed rows first lets their loads start early.
-  constexpr size_t kBlock = 256, kStep = kLanes<int32_t>;
+  constexpr size_t kBlock = 2048, kStep = kLanes<int32_t>;
   size_t moved = 0;
   for (size_t begin = 0; begin < count; begin += kBlock) {
     const size_t end = lesser(count, begin + kBlock);
-    size_t changed[kBlock], found = 0, at = begin;
+    int32_t changed[kBlock + kPadding];
+    size_t found = 0, at = begin;
     for (; at + kStep <= end; at += kStep) {
-      uint64_t bits = (load(labels + at) != load(old_labels + at)).mask();
-      for (; bits; bits &= bits - 1) changed[found++] = at + lowest_bit(bits);
+      const uint64_t bits = (load(labels + at) != load(old_labels + at)).mask();
+      found += store_selected(changed + found, lane_numbers<int32_t>() + int32_t(at), bits);
     }
     for (; at < end; ++at) {
-      if (labels[at] != old_labels[at]) changed[found++] = at;
+      if (labels[at] != old_labels[at]) changed[found++] = int32_t(at);
     }
-    for (size_t c = 0; c < lesser<size_t>(found, 4); ++c) prefetch_row(x + changed[c] * cols, cols);
+    for (size_t c = 0; c < lesser<size_t>(found, 8); ++c) prefetch_row(x + changed[c] * cols, cols);
     for (size_t c = 0; c < found; ++c) {
-      if (c + 4 < found) prefetch_row(x + changed[c + 4] * cols, cols);
+      if (c + 8 < found) prefetch_row(x + changed[c + 8] * cols, cols);
       const size_t i = changed[c];
       if (const double weight = weights ? weights[i] : 1.0; weight > 0) {
-        if (old_labels[i] >= 0) add(x + i * cols, -weight, old_labels[i]);
-        add(x + i * cols, weight, labels[i]);
+        if (old_labels[i] >= 0) add(x + i * cols, weight, old_labels[i], &RecordTail::left);
+        add(x + i * cols, weight, labels[i], &RecordTail::joined);
         ++moved;
       }
       old_labels[i] = labels[i];

@@ -5,15 +5,17 @@
 
 namespace briskfit::simd {
 
-// A cluster's running record is its column sums, followed by these fields.
-enum RecordField : size_t {
-  kWeight,       // Sum of the rows' weights.
-  kCount,        // Rows of positive weight.
-  kMass,         // Sum of weight * largest |value - origin| over the rows that are in the cluster.
-  kChurn,        // The same over every row that has left it. These two bound the rounding error.
-  kWeightChurn,  // Sum of the weights that have left.
-  kChanged,      // 1 once a row has come or gone.
-  kRecordFields
+// Running totals of the rows that have joined a cluster, or of those that have left it.
+struct Traffic {
+  double mass[8];  // These add up to the sum of weight * |value - origin|, which bounds rounding.
+  double weight, count;
+};
+
+// A cluster's record is its column sums, padded to a multiple of 8, and then this.
+struct RecordTail {
+  Traffic joined, left;
+  double count_seen;  // joined.count + left.count when the centre was last placed.
+  double unused[3];
 };
 
 template <class T>

@@ -12,37 +12,37 @@ constexpr size_t kStep = kLanes<float>, kPanel = kPanelLanes<float>;
 // Multiplying by these covers the rounding of the few float operations before it.
 constexpr float kRoundDown = 1 - 0x1p-21f, kRoundUp = 1 + 0x1p-21f;
 
-float square_root(float value) { return sqrt(Floats(value)).first(); }
-
 float encode(const SketchFormat& format, const float* centered, size_t count, float* rows) {
   const size_t cols = format.cols, words = format.words;
+  const Coding coding = format.coding;
   float worst = 0;
-  for (size_t i = 0; i < count; ++i, centered += cols + 1, rows += words + 1) {
-    float length = square_root(centered[cols]);
-    Floats sum(0);
-    if (format.coding == Coding::int16) {
-      // A row this short counts as zero, which KeyError::least_floor allows for.
-      const float stretch = length > 0x1p-55f ? format.radius / length : 0;
-      for (size_t at = 0; at < cols; at += kStep) {
-        const Floats exact = load_first<float>(centered + at, lesser(kStep, cols - at)) * stretch;
-        const Floats whole = nearbyint(exact);
-        sum = fma(exact - whole, exact - whole, sum);
-        if (at + kStep <= cols) {
-          store_int16(rows + at / 2, whole);
-        } else {
-          float tail[kStep];
-          store_int16(tail, whole);
-          for (size_t w = at / 2; w < words; ++w) std::memcpy(rows + w, tail + w - at / 2, 4);
-        }
+  for (size_t first = 0; first < count; first += kStep) {
+    const size_t batch = lesser(kStep, count - first);
+    float lengths[kStep] = {}, stretches[kStep];
+    for (size_t i = 0; i < batch; ++i) lengths[i] = centered[i * (cols + 1) + cols];
+    const Floats length = sqrt(load(lengths));
+    store(lengths, length);
+    // A row this short counts as zero, which KeyError::least_floor allows for.
+    store(stretches, select(length > 0x1p-55f, format.radius / length, Floats(0)));
+    for (size_t i = 0; i < batch; ++i, centered += cols + 1, rows += words + 1) {
+      Floats sum(0);
+      if (coding == Coding::int16) {
+        size_t word = 0;
+        sweep<float>(cols, [&](auto get, auto) BRISKFIT_LAMBDA {
+          const Floats exact = get(centered) * stretches[i], whole = nearbyint(exact);
+          sum = fma(exact - whole, exact - whole, sum);
+          store_int16(rows + word, whole, lesser(kStep / 2, words - word));
+          word += kStep / 2;
+        });
+        worst = greater(worst, reduce_add(sum));
+      } else if (coding != Coding::euclidean) {
+        sweep<float>(cols, [&](auto get, auto) BRISKFIT_LAMBDA { sum += abs(get(centered)); });
+        lengths[i] = reduce_add(sum);
       }
-      worst = greater(worst, reduce_add(sum));
-    } else if (format.coding != Coding::euclidean) {
-      sweep<float>(cols, [&](auto get, auto) BRISKFIT_LAMBDA { sum += abs(get(centered)); });
-      length = reduce_add(sum);
+      rows[words] = lengths[i];
     }
-    rows[words] = length;
   }
-  return square_root(worst);
+  return sqrt(Floats(worst)).first();
 }
 
 void pack(const float* rows, size_t stride, const int32_t* ids, size_t count, float* panels) {
@@ -55,7 +55,7 @@ void pack(const float* rows, size_t stride, const int32_t* ids, size_t count, fl
     });
     float* to = const_cast<float*>(lane_start(panels, stride, first));
     size_t word = 0;
-    for (; word + kStep / 4 < stride; word += kStep) {
+    for (; word + kStep / 8 < stride; word += kStep) {
       Floats square[kStep];
       unroll<kStep>([&](auto i) BRISKFIT_LAMBDA { square[i] = load(from[i] + word); });
       transpose(square);
@@ -250,20 +250,27 @@ BRISKFIT_INLINE size_t list_lanes(Mask<float> chosen, size_t at, size_t count, i
   return store_selected(ids, lane_numbers<int32_t>() + int32_t(at), chosen.mask() & exists);
 }
 
-size_t loosen_bounds(const int32_t* labels, const float* center_drift, float* upper,
-                     const float* group_drift, size_t groups, float* lower, size_t stride,
-                     size_t count, int32_t* ids) {
-  for (size_t i = 0; i < count; ++i) upper[i] = (upper[i] + center_drift[labels[i]]) * kRoundUp;
+size_t loosen_bounds(const Drift& given, const int32_t* labels, float* upper, float* lower,
+                     size_t stride, size_t count, int32_t* ids) {
+  const Drift drift = given;
   size_t found = 0;
   for (size_t at = 0; at < count; at += kStep) {
+    const Ints label =
+        at + kStep <= count ? load(labels + at) : load_first<int32_t>(labels + at, count - at);
+    const Floats own =
+        (load(upper + at) + look_up(drift.by_center, drift.centers, label)) * kRoundUp;
+    store(upper + at, own);
     Floats least(kInf<float>);
-    for (size_t g = 0; g < groups; ++g) {
+    for (size_t g = 0; g < drift.groups; ++g) {
+      const GroupDrift group = drift.by_group[g];
+      const auto is_farthest = xsimd::batch_bool_cast<float>(label == group.farthest);
       float* place = lower + g * stride + at;
-      const Floats bound = fms(load(place), Floats(kRoundDown), Floats(group_drift[g]));
+      const Floats bound = fms(load(place), Floats(kRoundDown),
+                               select(is_farthest, Floats(group.second_most), Floats(group.most)));
       store(place, bound);
       least = min(least, bound);
     }
-    found += list_lanes(~(least > load(upper + at)), at, count, ids + found);
+    found += list_lanes(~(least > own), at, count, ids + found);
   }
   return found;
 }

@@ -45,6 +45,17 @@ struct KeyError {
   float cross;  // Times the product of the two lengths.
 };
 
+// How far centres have moved, at most.
+struct GroupDrift {
+  float most, second_most;
+  int32_t farthest;  // The centre that moved most. Its own rows need only the second most.
+};
+struct Drift {
+  const float* by_center;
+  const GroupDrift* by_group;
+  size_t centers, groups;
+};
+
 struct CodingKernels {
   // Lists the pairs whose key is not above the lane's threshold, each lane's in order of target.
   // `hits` needs room for every pair, and `thresholds` a value for every lane of the last panel.
@@ -76,9 +87,8 @@ struct SketchKernels {
 
   // Moves bounds apart by how far the centres drifted, then lists the rows for which some lower
   // bound does not exceed the upper one. Group g's lower bounds start at lower + g * stride.
-  size_t (*loosen_bounds)(const int32_t* labels, const float* center_drift, float* upper,
-                          const float* group_drift, size_t groups, float* lower, size_t stride,
-                          size_t count, int32_t* ids);
+  size_t (*loosen_bounds)(const Drift& drift, const int32_t* labels, float* upper, float* lower,
+                          size_t stride, size_t count, int32_t* ids);
 
   // Lists the i below count for which lower[i] > upper[i] is false.
   size_t (*list_overlaps)(const float* lower, const float* upper, size_t count, int32_t* ids);

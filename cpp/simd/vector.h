@@ -41,6 +41,10 @@ template <class T>
 using Mask = xsimd::batch_bool<T, Arch>;
 template <class T>
 constexpr size_t kLanes = Vec<T>::size;
+// A vector of at most this many bytes.
+template <class T, size_t kBytes>
+using NarrowVec = std::conditional_t<(sizeof(Vec<T>) <= kBytes), Vec<T>,
+                                     xsimd::make_sized_batch_t<T, kBytes / sizeof(T)>>;
 template <class T>
 constexpr T kInf = std::numeric_limits<T>::infinity();
 
@@ -256,12 +260,14 @@ BRISKFIT_INLINE Vec<uint64_t> multiply_low_halves(Vec<uint64_t> a, Vec<uint64_t>
 #endif
 }
 
-// Stores a vector of whole numbers that fit in int16.
-BRISKFIT_INLINE void store_int16(void* to, Vec<float> whole) {
+// Stores whole numbers that fit in int16, as the first `words` pairs.
+BRISKFIT_INLINE void store_int16(float* to, Vec<float> whole, size_t words) {
   const Vec<int32_t> numbers = xsimd::to_int(whole);
 #if XSIMD_WITH_AVX512BW
-  const __m256i narrow = _mm512_cvtepi32_epi16(numbers);
-#elif XSIMD_WITH_AVX2
+  _mm256_mask_storeu_epi32(to, static_cast<__mmask8>((1u << words) - 1),
+                           _mm512_cvtepi32_epi16(numbers));
+#else
+#if XSIMD_WITH_AVX2
   const __m128i narrow =
       _mm_packs_epi32(_mm256_castsi256_si128(numbers), _mm256_extracti128_si256(numbers, 1));
 #elif XSIMD_WITH_NEON64
@@ -269,7 +275,36 @@ BRISKFIT_INLINE void store_int16(void* to, Vec<float> whole) {
 #else
   const __m128i narrow = _mm_packs_epi32(numbers, numbers);
 #endif
-  std::memcpy(to, &narrow, kLanes<float> * 2);
+  if (words == kLanes<float> / 2) return void(std::memcpy(to, &narrow, kLanes<float> * 2));
+  unroll<kLanes<float> / 2>([&](auto w) BRISKFIT_LAMBDA {
+    if (w < words) std::memcpy(to + w, reinterpret_cast<const char*>(&narrow) + 4 * w, 4);
+  });
+#endif
+}
+
+// The last lane of `before`, and then all but the last of `own`.
+BRISKFIT_INLINE Vec<double> shift_in(Vec<double> before, Vec<double> own) {
+#if XSIMD_WITH_AVX512BW
+  return _mm512_castsi512_pd(
+      _mm512_alignr_epi64(_mm512_castpd_si512(own), _mm512_castpd_si512(before), 7));
+#elif XSIMD_WITH_AVX2
+  return _mm256_shuffle_pd(_mm256_permute2f128_pd(before, own, 0x21), own, 0b0101);
+#elif XSIMD_WITH_NEON64
+  return vextq_f64(before, own, 1);
+#else
+  return _mm_shuffle_pd(before, own, 0b01);
+#endif
+}
+
+// table[index] in each lane, for a table of `size` values that has kPadding more to read.
+BRISKFIT_INLINE Vec<float> look_up(const float* table, [[maybe_unused]] size_t size,
+                                   Vec<int32_t> index) {
+#if XSIMD_WITH_AVX512BW
+  if (size <= 32) return _mm512_permutex2var_ps(load(table), index, load(table + 16));
+#elif XSIMD_WITH_AVX2
+  if (size <= 8) return _mm256_permutevar8x32_ps(load(table), index);
+#endif
+  return Vec<float>::gather(table, index);
 }
 
 BRISKFIT_INLINE void transpose(Vec<float> (&square)[kLanes<float>]) {

@@ -2,9 +2,12 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <vector>
 
 #include "base/matrix.h"
+#include "simd/box_kernels.h"
 
 namespace briskfit {
 
@@ -17,57 +20,59 @@ struct Neighbor {
 };
 
 // The k least of the neighbours offered, none with a cost above `limit`.
+//
+// A short list is kept in order with vector instructions. A long one is sorted and cut back only
+// now and then, so its worst() lags behind until tighten().
 class NearestK {
  public:
   static constexpr Index kNobody = std::numeric_limits<Index>::max();
+  static bool is_long(size_t k) { return k > simd::SortedList::kCapacity; }
 
   void reset(size_t k, double limit) {
     k_ = k;
-    best_.clear();
     worst_ = {limit, kNobody};
+    pile_.clear();
+    std::ranges::fill(list_.costs, limit);
+    std::ranges::fill(list_.rows, kNobody);
+    room_ = limit == kInfinity ? k : 3 * k;
   }
 
   // An offer must be below this to matter.
   Neighbor worst() const { return worst_; }
 
-  void offer(Neighbor next) {
-    if (!(next < worst_)) return;
-    if (k_ > kMostSorted) {
-      // A long list is cut back now and then, which costs less than keeping it in order.
-      best_.push_back(next);
-      if (best_.size() == (worst_.row == kNobody ? k_ : k_ + k_ / 2)) cut_back();
+  // Offers (costs[i], rows[i]) for each bit i of `chosen`.
+  void offer(const double* costs, const Index* rows, std::uint32_t chosen) {
+    if (!is_long(k_)) {
+      kernels_->insert_sorted(list_, k_, costs, rows, chosen);
+      worst_ = {list_.costs[k_ - 1], static_cast<Index>(list_.rows[k_ - 1])};
       return;
     }
-    if (best_.size() < k_) best_.push_back(next);
-    Neighbor* place = &best_.back();
-    for (; place != best_.data() && next < place[-1]; --place) *place = place[-1];
-    *place = next;
-    if (best_.size() == k_) worst_ = best_.back();
+    for (; chosen; chosen &= chosen - 1) {
+      const Neighbor next{costs[std::countr_zero(chosen)], rows[std::countr_zero(chosen)]};
+      if (next < worst_) pile_.push_back(next);
+    }
+    if (pile_.size() >= room_) tighten();
+  }
+  void offer(Neighbor next) {
+    if (next < worst_) offer(&next.cost, &next.row, 1);
   }
 
-  // Makes worst() the k-th least so far.
-  void tighten() {
-    if (best_.size() > k_) cut_back();
-  }
+  // Puts the neighbours in order, and makes worst() the k-th if there are k.
+  void tighten();
 
-  std::span<const Neighbor> sorted() {
-    tighten();
-    if (k_ > kMostSorted) std::sort(best_.begin(), best_.end());
-    return best_;
+  // After tighten(), for j below k. The row is kNobody if there are too few.
+  Neighbor operator[](size_t j) const {
+    if (!is_long(k_)) return {list_.costs[j], static_cast<Index>(list_.rows[j])};
+    return j < pile_.size() ? pile_[j] : Neighbor{kInfinity, kNobody};
   }
 
  private:
-  static constexpr size_t kMostSorted = 64;
-
-  void cut_back() {
-    std::nth_element(best_.begin(), best_.begin() + (k_ - 1), best_.end());
-    best_.resize(k_);
-    worst_ = best_.back();
-  }
-
-  size_t k_ = 0;
-  Buffer<Neighbor> best_;
+  simd::SortedList list_;
+  const simd::BoxKernels* kernels_ = &simd::kernels().box;
+  size_t k_ = 0, room_ = 0;
   Neighbor worst_{};
+  Buffer<Neighbor> pile_, spare_;
+  Buffer<std::uint32_t> buckets_;
 };
 
 // The rows that may be among the k nearest, when their costs are known only between bounds.

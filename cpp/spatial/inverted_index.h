@@ -1,10 +1,26 @@
 // Sparse rows stored by column, so that one row meets all of them at the cost of the columns that
-// they share.
+// they share. Columns that many rows use, such as common words, are stored densely.
 #pragma once
 
+#include "simd/box_kernels.h"
 #include "spatial/metric.h"
 
 namespace briskfit {
+
+// Calls visit(i), in order, for the values that are at most limit(), which may fall on the way.
+// Reads up to simd::kPadding values past the end.
+template <class Limit, class Visit>
+void for_each_at_most(std::span<const double> values, Limit limit, Visit visit) {
+  constexpr size_t kLargestBlock = 1024;
+  Index found[kLargestBlock + simd::kPadding];
+  for (size_t first = 0, block = 32; first < values.size();
+       first += block, block = std::min(2 * block, kLargestBlock)) {
+    const size_t count =
+        simd::kernels().box.list_side(&values[first], std::min(block, values.size() - first),
+                                      std::nextafter(limit(), kInfinity), true, found);
+    for (size_t f = 0; f < count; ++f) visit(first + found[f]);
+  }
+}
 
 class InvertedIndex {
  public:
@@ -15,23 +31,31 @@ class InvertedIndex {
   // For every stored row j in [begin, end), out[j - begin] = its dot product with `row`.
   void dots(SparseRow row, size_t begin, size_t end, double* out) const;
 
-  // The same for costs, to a relative error of cost_error(row).
+  // The same for costs, to a relative error of cost_error(row). `out` needs simd::kPadding more.
   void costs(SparseRow row, size_t begin, size_t end, double* out) const;
   double cost_error(SparseRow row) const {
     return static_cast<double>(row.size + longest_ + 8) * 0x1p-51 / kCancellationCut;
   }
 
  private:
+  static constexpr size_t kNoList = ~size_t{0};
+  size_t list_of(Index column) const;
+  // Adds term(x, y) for each shared column. With `factor`, the term is factor * x * y.
   template <class Term>
-  void sum_shared(SparseRow row, size_t begin, size_t end, double* out, Term term) const;
+  void add_shared(SparseRow row, size_t begin, size_t end, double* out, Term term,
+                  double factor = 0) const;
 
   Csr rows_;
   Metric metric_;
-  Buffer<Index> used_columns_;  // Only these have a list, so that empty columns cost nothing.
+  // If most columns are empty, only the listed ones have a list.
+  bool very_wide_;
+  Buffer<Index> used_columns_;
+  // A list as long as the rows is a strip: it has a value for every row, and needs no row numbers.
   Buffer<std::int64_t> offsets_;
   Buffer<Index> row_numbers_;
   Buffer<double> values_, from_zero_;
   size_t longest_ = 0;
+  double farthest_ = 0;
 };
 
 }  // namespace briskfit

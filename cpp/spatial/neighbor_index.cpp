@@ -95,11 +95,15 @@ class Search {
     team_.for_chunks(count_, chunk, [&](size_t begin, size_t end, size_t slot) {
       TreeSearch search(tree, task_.pairs.metric, task_.pairs.periods);
       Query query;
-      for (size_t at = begin; at < end; ++at) {
+      for (size_t at = begin, next_poll = 1024; at < end; ++at) {
         const size_t i = order ? order[at] : at;
         if (order && at + 4 < end)
           std::visit([&](const auto& x) { prefetch(x.row(order[at + 4])); }, queries);
-        if (at % 16 == 0 || tree.cols() > 8) team_.poll();
+        if (search.visits() >= next_poll) {
+          team_.poll();
+          next_poll = search.visits() + 1024;
+        }
+        task_.will_store(i);
         search.start_at(queries, i);
         task_.search(query, i, search, tree);
         task_.store(query, i, slot);
@@ -153,17 +157,19 @@ class Search {
     const size_t size = index_.size();
     PerThread<Buffer<double>> scratches(team_);
     team_.for_chunks(count_, chunk_for(4 * size), [&](size_t begin, size_t end, size_t slot) {
-      double* costs = room_for(scratches[slot], size);
+      double* costs = room_for(scratches[slot], size + simd::kPadding);
       Query query;
       for (size_t i = begin; i < end; ++i) {
         const SparseRow row = std::get<Csr>(queries_).row(i);
         inverted.costs(row, 0, size, costs);
         const double error = inverted.cost_error(row);
         double limit = task_.start(query, i);
-        for (size_t j = 0; j < size; ++j) {
-          const double low = costs[j] * (1 - error);
-          if (low <= limit) limit = task_.offer(query, i, Index(j), low, costs[j] * (1 + error));
-        }
+        for_each_at_most(
+            {costs, size}, [&] { return limit * (1 + 2 * error); },
+            [&](size_t j) {
+              limit =
+                  task_.offer(query, i, Index(j), costs[j] * (1 - error), costs[j] * (1 + error));
+            });
         task_.settle(query, i);
         task_.store(query, i, slot);
       }

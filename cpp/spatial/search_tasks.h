@@ -39,11 +39,22 @@ struct NearestTask {
     Shortlist shortlist;
     std::vector<Index> rows;
     Buffer<double> costs;
+    double guess = kInfinity, slack = 0;
   };
 
-  void search(Query& query, size_t, TreeSearch& search, const KdTree&) const {
-    query.nearest.reset(k, limit);
-    search.find_nearest(query.nearest);
+  void search(Query& query, size_t, TreeSearch& search, const KdTree& tree) const {
+    const auto finds_all_within = [&](double cost) {
+      query.nearest.reset(k, cost);
+      search.find_nearest(query.nearest);
+      query.nearest.tighten();
+      return query.nearest.worst().row != NearestK::kNobody;
+    };
+    if (!(query.guess < limit && finds_all_within(query.guess))) finds_all_within(limit);
+    if (!NearestK::is_long(k)) return;
+    // Queries come in spatial order, and many neighbours fill nearly the same ball each time.
+    // Starting from one of twice the volume spares most of the sorting.
+    if (query.slack == 0) query.slack = pairs.metric.cost_of(std::pow(2, 1.0 / tree.cols()));
+    query.guess = query.nearest.worst().cost * query.slack;
   }
 
   double start(Query& query, size_t) const {
@@ -62,16 +73,26 @@ struct NearestTask {
     pairs.costs(i, query.rows, costs);
     query.nearest.reset(k, limit);
     for (size_t j = 0; j < query.rows.size(); ++j) query.nearest.offer({costs[j], query.rows[j]});
+    query.nearest.tighten();
     return query.rows.size();
   }
 
   void store(Query& query, size_t i, size_t) const {
-    const auto found = query.nearest.sorted();
+    double* distances = &result.distances[i * k];
+    std::int64_t* rows = &result.rows[i * k];
+    const Metric metric = pairs.metric;
     for (size_t j = 0; j < k; ++j) {
-      const bool exists = j < found.size();
-      result.distances[i * k + j] = exists ? pairs.metric.distance_of(found[j].cost) : kInfinity;
-      result.rows[i * k + j] =
-          exists ? found[j].row : static_cast<std::int64_t>(row_count(pairs.x));
+      const Neighbor found = query.nearest[j];
+      const bool exists = found.row != NearestK::kNobody;
+      distances[j] = exists ? metric.distance_of(found.cost) : kInfinity;
+      rows[j] = exists ? found.row : static_cast<std::int64_t>(row_count(pairs.x));
+    }
+  }
+
+  void will_store(size_t i) const {
+    for (size_t j = 0; j < std::min<size_t>(k + 7, 64); j += 8) {
+      prefetch(&result.distances[i * k + std::min(j, k - 1)]);
+      prefetch(&result.rows[i * k + std::min(j, k - 1)]);
     }
   }
 };
@@ -81,6 +102,8 @@ template <class Task>
 struct RadiusTask {
   Pairs pairs;
   Limits limits;
+
+  void will_store(size_t) const {}
 
   template <class Query>
   double start(Query& query, size_t i) const {
@@ -144,6 +167,12 @@ struct LabelTask : RadiusTask<LabelTask> {
   }
   void take(Query& query, Index row) const {
     query.label = lesser_label(query.label, labels.by_row[row]);
+  }
+  // No label is less than 0, so a query that has it is done.
+  double offer(Query& query, size_t i, Index row, double low, double high) const {
+    if (lesser_label(query.label, labels.by_row[row]) != query.label)
+      RadiusTask::offer(query, i, row, low, high);
+    return query.label == 0 ? -1 : limits[i];
   }
   void store(Query& query, size_t i, size_t) const { result[i] = query.label; }
 };

@@ -119,6 +119,7 @@ void TileScan::load(size_t begin, size_t end) {
 }
 
 void TileScan::open(size_t lane, double limit) {
+  if (limit < 0) return close(lane);
   thresholds_[lane] = bounds_.threshold(limit, lengths_[lane]);
   // The threshold is above the limit by the key's margin, which more than covers this rounding.
   reach_[lane] = bounds_.squared ? std::sqrt(thresholds_[lane]) : thresholds_[lane];

@@ -24,27 +24,28 @@ class TreeSearch {
   void find_nearest(NearestK& nearest, size_t node_number = 0) {
     const KdTree::Node& node = tree_.node(node_number);
     alignas(64) double costs[kLeafSize], box_costs[kFanOut];
-    std::uint32_t waiting =
-        node.used & kernels_.child_costs(space_, point_.data(), tree_.boxes(node_number),
-                                         nearest.worst().cost, box_costs);
+    alignas(64) std::uint64_t keys[kFanOut];
+    kernels_.child_costs(space_, point_.data(), tree_.boxes(node_number), node.used,
+                         nearest.worst().cost, box_costs, keys);
     ++visits_;
-    while (waiting) {
-      size_t c = std::countr_zero(waiting);
-      for_each_bit(waiting & (waiting - 1),
-                   [&](size_t other) { c = box_costs[other] < box_costs[c] ? other : c; });
-      if (box_costs[c] > nearest.worst().cost) return;
-      waiting ^= 1u << c;
+    for (;;) {
+      using std::min;
+      const std::uint64_t key = min(min(min(keys[0], keys[1]), min(keys[2], keys[3])),
+                                    min(min(keys[4], keys[5]), min(keys[6], keys[7])));
+      // kNoChild reads as NaN.
+      if (!(std::bit_cast<double>(key & ~std::uint64_t{7}) <= nearest.worst().cost)) return;
+      const size_t c = key & 7;
+      keys[c] = simd::kNoChild;
       if (!(Neighbor{box_costs[c], node.least_row[c]} < nearest.worst())) continue;
       if (node.child[c] != KdTree::kLeaf) {
         find_nearest(nearest, node.child[c]);
         continue;
       }
       ++visits_;
-      const Index* rows = &tree_.rows()[node.begin[c]];
       const std::uint32_t near =
           kernels_.leaf_costs(space_, point_.data(), tree_.points(node_number * kFanOut + c),
                               nearest.worst().cost, costs);
-      for_each_bit(near, [&](size_t i) { nearest.offer({costs[i], rows[i]}); });
+      if (near) nearest.offer(costs, &tree_.rows()[node.begin[c]], near);
     }
   }
 

@@ -99,8 +99,10 @@ class Descent {
   // The kernel may be singular. With a ridge, flat directions come out very long, and end at a
   // bound. The constant added within a group changes nothing on steps that keep the group's sum.
   bool factor() {
-    double scale = 0;
-    for (size_t i = 0; i < size_; ++i) scale += std::abs(v_.kernel[i * size_ + i]) / size_;
+    std::vector<double> diagonal(size_);
+    for (size_t i = 0; i < size_; ++i) diagonal[i] = std::abs(v_.kernel[i * size_ + i]);
+    std::nth_element(diagonal.begin(), diagonal.begin() + size_ / 2, diagonal.end());
+    const double scale = diagonal[size_ / 2];
     for (double ridge = v_.kernel_error * (4 + std::sqrt(size_)); ridge < 1e-2; ridge *= 100) {
       std::vector<double> matrix = v_.kernel;
       for (size_t i = 0; i < size_; ++i) {

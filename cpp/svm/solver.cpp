@@ -45,6 +45,8 @@ class Solver {
         active_(problem.size()),
         age_(problem.size(), kNever) {
     std::iota(active_.begin(), active_.end(), 0);
+    for (double value : problem.linear)
+      largest_linear_ = std::max(largest_linear_, std::abs(value));
     for (Index row : problem.rows)
       largest_diagonal_ = std::max(largest_diagonal_, std::abs(layout_.diagonal[row]));
   }
@@ -55,25 +57,30 @@ class Solver {
     require(
         std::isfinite(largest_diagonal_),
         "The kernel values are too large for float64. Scale the data, or lower gamma or degree.");
-    outputs_.assign(problem_.rows.size(), 0.0);
-    const Changes start = changes_between(outputs_, problem_.coefficients());
-    note_support(start);
-    if (kSingle && rounding_error() > kHopeless * options_.tol) return false;
-    products_.add_to_all(start, outputs_.data());
+    coefficients_ = problem_.coefficients();
+    if (!compute_outputs()) return false;
 
     for (Changes changes;; ++round_) {
       survey();
-      if (kSingle && !(rounding_error() <= kHopeless * options_.tol)) return false;
+      if (is_hopeless()) return false;
       // A float32 solution leaves a tenth of `tol` for its rounding error.
-      const double target = kSingle ? 0.9 * options_.tol : std::max(options_.tol, rounding_error());
+      const double target = kSingle ? 0.9 * options_.tol : options_.tol;
       const bool out_of_steps = solution_.iterations >= max_iter_;
-      if (!(gap_ > target) || out_of_steps || stalled_) {
+      // A gap that could be all rounding gets a few more rounds to close.
+      noisy_rounds_ = significant_gap_ > target ? noisy_rounds_ : noisy_rounds_ + 1;
+      if (!(gap_ > target) || out_of_steps || stalled_ || noisy_rounds_ > 8) {
+        const bool stalled = std::exchange(stalled_, false);
         if (is_shrunk()) {
           restore_all();
-          stalled_ = false;
+          noisy_rounds_ = 0;
           continue;
         }
-        if (kSingle && !out_of_steps && (stalled_ || !is_accurate())) return false;
+        if (has_drifted()) {
+          compute_outputs();
+          noisy_rounds_ = 0;
+          continue;
+        }
+        if (kSingle && !out_of_steps && (stalled || gap_ > target || !is_accurate())) return false;
         finish(out_of_steps);
         return true;
       }
@@ -117,43 +124,74 @@ class Solver {
     // Rounding rows to float moves an RBF value by about 2^-24 times their length.
     return is_moderate(largest_diagonal_) && largest_diagonal_ > 1e-12 &&
            longest < 1e5 + 1e12 * (rows.kernel().kind != KernelKind::rbf) &&
-           std::ranges::all_of(problem_.linear, is_moderate);
+           is_moderate(largest_linear_);
+  }
+
+  double diagonal_of(size_t row) const { return std::abs(layout_.diagonal[problem_.rows[row]]); }
+
+  // From the coefficients, afresh. False if that is not worth doing in float32.
+  bool compute_outputs() {
+    outputs_.assign(problem_.rows.size(), 0.0);
+    const Changes support = changes_between(outputs_, coefficients_);
+    support_ = support.rows.size();
+    rows_changed_ += support_;
+    held_squares_ = added_squares_ = exact_squares();
+    if (is_hopeless()) return false;
+    products_.add_to_all(support, outputs_.data());
+    return true;
   }
 
   void note_support(const Changes& changes) {
-    coefficients_.resize(problem_.rows.size(), 0.0);
     for (size_t c = 0; c < changes.rows.size(); ++c) {
       const size_t row = changes.rows[c], twin = row + problem_.rows.size();
       const double now = problem_.beta[row] + (twin < problem_.size() ? problem_.beta[twin] : 0);
       const double before = std::exchange(coefficients_[row], now);
       support_ += (now != 0) - (before != 0);
-      weighted_squares_ +=
-          (now * now - before * before) * std::abs(layout_.diagonal[problem_.rows[row]]);
+      held_squares_ += (now * now - before * before) * diagonal_of(row);
+      added_squares_ += changes.amounts[c] * changes.amounts[c] * diagonal_of(row);
     }
     rows_changed_ += changes.rows.size();
   }
 
-  // How far rounding in the kernel values may have moved a gradient, if the errors are independent.
-  double rounding_error() const {
+  double exact_squares() const {
+    double sum = 0;
+    for (size_t row = 0; row < coefficients_.size(); ++row)
+      sum += coefficients_[row] * coefficients_[row] * diagonal_of(row);
+    return sum;
+  }
+
+  // With independent errors, rounding moves row i's output by about this times sqrt(K_ii), where
+  // `squares` sums K_jj times the square of each amount that went into it.
+  template <class Precision>
+  double rounding(double squares) const {
     const Kernel& kernel = set_.kernel();
     const double roundings = kernel.kind == KernelKind::poly ? 1 + kernel.degree : 2;
-    return roundings * std::numeric_limits<Real>::epsilon() * std::sqrt(largest_diagonal_) *
-           std::sqrt(std::max(0.0, weighted_squares_));
+    return roundings * std::numeric_limits<Precision>::epsilon() *
+           std::sqrt(std::max(0.0, squares));
+  }
+
+  // A float32 kernel value has the same error each time, so only the present coefficients count.
+  double float_error() const {
+    return rounding<float>(held_squares_) * std::sqrt(largest_diagonal_);
+  }
+  bool is_hopeless() const { return kSingle && !(float_error() <= kHopeless * options_.tol); }
+
+  // Whether the outputs carry rounding errors of amounts that have since cancelled.
+  bool has_drifted() const {
+    return rounding<double>(added_squares_) * std::sqrt(largest_diagonal_) > options_.tol / 50 &&
+           added_squares_ > 4 * exact_squares();
   }
 
   // Recomputes a sample of the deciding gradients from float64 kernel values.
   bool is_accurate() {
-    if (rounding_error() < options_.tol / 40) return true;
+    if (float_error() < options_.tol / 40) return true;
     constexpr size_t kSamples = 32;
     std::vector<Index> deciding, sample;
     for (Index v : active_) {
       if (std::abs(gradient(v) - ranges_[problem_.group_of(v)].middle()) <= 4 * options_.tol)
         deciding.push_back(Index(problem_.row_of(v)));
     }
-    const auto diagonal_of = [&](Index row) {
-      return std::abs(layout_.diagonal[problem_.rows[row]]);
-    };
-    std::ranges::stable_sort(deciding, std::greater{}, diagonal_of);
+    std::ranges::stable_sort(deciding, std::greater{}, [&](Index row) { return diagonal_of(row); });
     const size_t count = std::min(kSamples, deciding.size());
     for (size_t s = 0; s < count; ++s) sample.push_back(deciding[s * deciding.size() / count]);
     if (sample.empty()) return true;
@@ -191,6 +229,32 @@ class Solver {
     }
     gap_ =
         std::isfinite(poison) ? std::max({0.0, ranges_[0].gap(), ranges_[1].gap()}) : std::nan("");
+    significant_gap_ = gap_ > 8 * uncertainty_bound() ? gap_ : significant_gap();
+  }
+
+  double uncertainty(double diagonal, double gradient_size) const {
+    return rounding<double>(added_squares_) * std::sqrt(diagonal) + 0x1p-50 * gradient_size;
+  }
+  double uncertainty_of(size_t v) const {
+    return uncertainty(diagonal_of(problem_.row_of(v)),
+                       std::abs(outputs_[problem_.row_of(v)]) + std::abs(problem_.linear[v]));
+  }
+  double uncertainty_bound() const {
+    return uncertainty(largest_diagonal_, std::abs(ranges_[0].middle()) +
+                                              std::abs(ranges_[1].middle()) + 2 * largest_linear_);
+  }
+
+  // The gap that is left if every gradient's float64 rounding is counted in its favour.
+  double significant_gap() const {
+    std::array<Range, 2> ranges;
+    for (Index v : active_) {
+      Range& range = ranges[problem_.group_of(v)];
+      if (problem_.can_rise(v))
+        range.least = std::min(range.least, gradient(v) + uncertainty_of(v));
+      if (problem_.can_fall(v))
+        range.greatest = std::max(range.greatest, gradient(v) - uncertainty_of(v));
+    }
+    return std::max(ranges[0].gap(), ranges[1].gap());
   }
 
   size_t working_size() const {
@@ -294,8 +358,13 @@ class Solver {
       solution_.levels[g] = counts[g] > 0 ? sums[g] / counts[g] : ranges_[g].middle();
     solution_.gap = gap_;
     // A `tol` finer than float64 can resolve is met as well as it can be, and is no failure.
-    const double enough = std::max(options_.tol, 1e-7);
-    const bool resolved = gap_ <= enough && (kSingle || rounding_error() <= 10 * enough);
+    const double level = std::max(std::abs(solution_.levels[0]), std::abs(solution_.levels[1]));
+    const bool scales_with_kernel = largest_linear_ == 0;
+    const double enough = std::max({options_.tol, 1e-7, scales_with_kernel * 1e-10 * level});
+    bool resolved = gap_ <= enough;
+    for (size_t v = 0; v < problem_.size() && uncertainty_bound() > 10 * enough; ++v) {
+      resolved &= !problem_.is_free(v) || uncertainty_of(v) <= 10 * enough;
+    }
     solution_.status = out_of_steps && gap_ > options_.tol ? SolverStatus::iteration_limit
                        : resolved                          ? SolverStatus::converged
                                                            : SolverStatus::precision_limit;
@@ -327,9 +396,10 @@ class Solver {
   std::array<std::vector<Violator>, 4> violators_;
   std::array<Range, 2> ranges_;
   Buffer<double> coefficients_, saved_coefficients_, saved_outputs_;
-  double gap_ = 0, largest_diagonal_ = 0, weighted_squares_ = 0;
+  double gap_ = 0, significant_gap_ = 0, largest_diagonal_ = 0, largest_linear_ = 0;
+  double held_squares_ = 0, added_squares_ = 0;  // See rounding().
   size_t free_ = 0, support_ = 0, rows_changed_ = 0;
-  Index round_ = 0;
+  Index round_ = 0, noisy_rounds_ = 0;
   bool stalled_ = false;
 };
 
@@ -338,7 +408,9 @@ class Solver {
 DualSolution solve(TrainingSet& set, DualProblem& problem, const SolverOptions& options,
                    const Team& team) {
   DualSolution solution;
-  const bool try_float = set.kernel().kind != KernelKind::precomputed && options.tol >= 1e-5;
+  // A small problem has little to gain from float32, and may have an answer to show in full.
+  const bool try_float = set.kernel().kind != KernelKind::precomputed && options.tol >= 1e-5 &&
+                         problem.rows.size() > 160;
   if (!(try_float && Solver<float>(set, problem, options, solution, team).run())) {
     Solver<double>(set, problem, options, solution, team).run();
   }

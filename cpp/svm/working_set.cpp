@@ -23,7 +23,6 @@ void WorkingSet<Real>::load(std::span<const Index> variables, const double* outp
   const bool same_as_before = slots == variables_;
   variables_ = std::move(slots);
   free_ = 0;
-  double largest = 0;
   for (size_t slot = 0; slot < size; ++slot) {
     const Index v = variables_[slot];
     if (v == kFiller) continue;
@@ -35,9 +34,7 @@ void WorkingSet<Real>::load(std::span<const Index> variables, const double* outp
     gradient_[slot] = static_cast<Real>(outputs[problem_.row_of(v)] + problem_.linear[v] -
                                         levels[problem_.group_of(v)]);
     diagonal_[slot] = static_cast<Real>(layout_.diagonal[positions_[slot]]);
-    largest = std::max<double>(largest, std::abs(diagonal_[slot]));
   }
-  least_curvature_ = (largest > 0 ? largest : 1) * (std::is_same_v<Real, float> ? 1e-12 : 1e-24);
   used_.assign(size, false);
   if (same_as_before) return;
   // An odd number of cache lines keeps the rows of a tile from evicting each other.
@@ -106,14 +103,18 @@ template <class Real>
 void WorkingSet<Real>::step() {
   const size_t first = group_begin_[worst_group_], i = first + worst_.least_at;
   const Real* risen = row(i);
+  // A pair without curvature moves until a bound stops it.
+  constexpr bool kSingle = std::is_same_v<Real, float>;
+  const double least_curvature =
+      std::abs(diagonal_[i]) * (kSingle ? 1e-12 : 1e-24) + (kSingle ? 1e-30 : 1e-280);
   const size_t j = first + kernels_.partner(arrays(worst_group_), risen + first, diagonal_[i],
-                                            gradient_[i], static_cast<Real>(least_curvature_));
+                                            gradient_[i], static_cast<Real>(least_curvature));
   const Real* fallen = row(j);
   const double curvature = (double(risen[i]) - risen[j]) + (double(fallen[j]) - fallen[i]);
   const double slope = std::max(0.0, double(gradient_[j]) - gradient_[i]);
   const double rise_room = high_[i] - beta_[i], fall_room = beta_[j] - low_[j];
   const double amount =
-      std::min({slope / std::max(curvature, least_curvature_), rise_room, fall_room});
+      std::min({slope / std::max(curvature, least_curvature), rise_room, fall_room});
   // A variable that lands within rounding of its bound is at it.
   const double reach = amount * (1 + 0x1p-48);
   set_beta(i, reach >= rise_room ? high_[i] : beta_[i] + amount);

@@ -47,7 +47,7 @@ class WorkingSet {
   std::vector<char> computed_, used_;
   size_t stride_ = 0;
   KernelColumns<Real> columns_;
-  double least_curvature_ = 0, share_used_ = 0;
+  double share_used_ = 0;
 
   simd::Extremes worst_{};
   size_t worst_group_ = 0, free_ = 0;

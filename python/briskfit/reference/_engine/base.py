@@ -25,7 +25,11 @@ def costs(A: Array, B: Array, p: float, periods: Sequence[float] = ()) -> Array:
         gap = np.abs(A[:, column, None] - B[:, column])
         if periods:
             gap = np.minimum(gap, periods[column] - gap)
-        total = np.maximum(total, gap) if p == np.inf else total + gap**p
+        if p == np.inf:
+            total = np.maximum(total, gap)
+        else:
+            # float_power is the C library's pow, from which NumPy's own differs in the last bit.
+            total += gap**p if p in (1, 2) else np.float_power(gap, p)
     return total
 
 
