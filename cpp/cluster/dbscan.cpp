@@ -34,7 +34,7 @@ DbscanResult dbscan(const DenseRows& x, Metric metric, double limit, const Densi
     try_tiles();
   } else if (cols <= kTreeFirstColumns) {
     const double cycles = try_tree();
-    use_tree = cycles < 1500 || cycles < try_tiles();
+    use_tree = cycles < 3000 || cycles < try_tiles();
   } else {
     const double cycles = try_tiles();
     use_tree = cycles > 200.0 * cols && try_tree() < cycles;

@@ -208,7 +208,7 @@ double TreeDbscan::cycles_per_row() const {
   const double measured = team_.sum_chunks(samples, 1, [&](size_t s, size_t, size_t) {
     return double(Counter(*this, leaves_[(2 * s + 1) * leaves_.size() / (2 * samples)]).measured);
   });
-  return measured / samples * leaves_.size() / tree_.size() * (10 + 3.0 * tree_.cols());
+  return measured / samples * leaves_.size() / tree_.size() * (70 + 8.0 * tree_.cols());
 }
 
 template <class Visit>

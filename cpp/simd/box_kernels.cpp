@@ -215,6 +215,15 @@ void insert_sorted(SortedList& list, size_t k, const double* costs, const int32_
   if constexpr (N * kStep < SortedList::kCapacity) {
     if (k > N * kStep) return insert_sorted<N + 1>(list, k, costs, rows, chosen);
   }
+  // While the list is loose, a leaf offers far more than will stay. A few tighten it for the rest.
+  if (const uint32_t head = (8u << k) - 1; k <= 8 && (chosen & head) == head) {
+    insert_in<N>(list, costs, rows, chosen & head);
+    uint32_t near = 0;
+    unroll<kLeafSize / kStep>([&](auto v) BRISKFIT_LAMBDA {
+      near |= uint32_t((load(costs + v * kStep) <= list.costs[k - 1]).mask()) << v * kStep;
+    });
+    chosen &= near & ~head;
+  }
   insert_in<N>(list, costs, rows, chosen);
 }
 

@@ -63,7 +63,8 @@ struct NormKernels {
 struct BoxKernels {
   NormKernels by_norm[2][4];  // [periodic][norm]
 
-  // Inserts (costs[i], rows[i]) for each i in `chosen`, keeping the first k entries right.
+  // Inserts (costs[i], rows[i]) for each i in `chosen`, keeping the first k entries right. Unless
+  // `chosen` is 1, `costs` has kLeafSize values.
   void (*insert_sorted)(SortedList& list, size_t k, const double* costs, const int32_t* rows,
                         uint32_t chosen);
 

@@ -74,7 +74,7 @@ class KdTree {
   }
 
   // Roughly the CPU cycles of measuring one node's boxes or one leaf's points, branches included.
-  double visit_cycles() const { return 40 + 3.5 * cols_; }
+  double visit_cycles() const { return 90 + 7.0 * cols_; }
 
  private:
   class Builder;

@@ -61,7 +61,7 @@ class Search {
  private:
   using Query = typename Task::Query;
   // Encoding, sorting and scanning its own cell cost a query about this much.
-  static constexpr double kLeastTileCycles = 1500;
+  static constexpr double kLeastTileCycles = 3000;
 
   double try_tree() const {
     const size_t samples = std::clamp<size_t>(count_ / 128, 2, 32);

@@ -124,8 +124,8 @@ void KernelProducts<Real>::add_fresh(const KernelColumns<Real>& columns,
 }
 
 template <class Real>
-void KernelProducts<Real>::add_cached(size_t class_number, std::span<const Index> rows,
-                                      const double* amounts, double* sums) {
+template <class Use>
+void KernelProducts<Real>::with_cached(size_t class_number, std::span<const Index> rows, Use use) {
   const KernelColumns<Real>& columns = layout_.classes[class_number];
   const size_t height = columns.tile_rows(), width = columns.tile_columns();
   const size_t bytes = columns.size() * sizeof(Real);
@@ -161,8 +161,7 @@ void KernelProducts<Real>::add_cached(size_t class_number, std::span<const Index
           std::vector<const Real*> pointers;
           for (const auto& values : held)
             pointers.push_back(static_cast<const Real*>(values.get()) + begin);
-          gram_kernels<Real>().add_rows(pointers.data(), amounts + done, held.size(), end - begin,
-                                        sums + begin);
+          use(done, pointers, begin, end);
         });
     for (size_t r = 0; r < missing.size(); ++r) {
       set_.cache().insert(key_of(missing[r]), std::move(made[r]), bytes);
@@ -175,14 +174,47 @@ void KernelProducts<Real>::add_cached(size_t class_number, std::span<const Index
   }
 }
 
+// A sparse row costs nearly as much against a few rows as against a whole class.
+template <class Real>
+bool KernelProducts<Real>::serves_working_sets() const {
+  const double rows = problem_.rows.size();
+  return cached_ && !linear_ && layout_.rows.sparse() &&
+         rows * rows * sizeof(Real) < set_.cache().budget();
+}
+
+template <class Real>
+void KernelProducts<Real>::gather(std::span<const Index> positions, Real* out, size_t stride) {
+  for (size_t c : problem_.classes) {
+    with_cached(
+        c, positions, [&](size_t first, std::span<const Real*> values, size_t begin, size_t end) {
+          std::vector<std::pair<size_t, size_t>> places;
+          for (size_t b = 0; b < positions.size(); ++b) {
+            if (const size_t at = positions[b] - set_.class_begin(c) - begin; at < end - begin)
+              places.emplace_back(b, at);
+          }
+          for (size_t r = 0; r < values.size(); ++r) {
+            for (const auto& [b, at] : places) out[(first + r) * stride + b] = values[r][at];
+          }
+        });
+  }
+}
+
 template <class Real>
 void KernelProducts<Real>::add_to_all(const Changes& changes, double* outputs) {
   if (changes.rows.empty()) return;
   if (linear_) return add_linear(changes, all_, outputs);
   const std::vector<Index> rows = positions_of(changes.rows);
   for (size_t c : problem_.classes) {
-    cached_ ? add_cached(c, rows, changes.amounts.data(), outputs)
-            : add_fresh(layout_.classes[c], rows, changes.amounts.data(), outputs);
+    const double* amounts = changes.amounts.data();
+    if (cached_) {
+      with_cached(c, rows,
+                  [&](size_t first, std::span<const Real*> values, size_t begin, size_t end) {
+                    gram_kernels<Real>().add_rows(values.data(), amounts + first, values.size(),
+                                                  end - begin, outputs + begin);
+                  });
+    } else {
+      add_fresh(layout_.classes[c], rows, amounts, outputs);
+    }
     outputs += set_.class_size(c);
   }
 }

@@ -27,6 +27,11 @@ class KernelProducts {
   void choose(std::vector<Index> rows);
   void add_to_chosen(const Changes& changes, double* outputs);
 
+  // Whether a working set should read its kernel values from the cache, through gather().
+  bool serves_working_sets() const;
+  // out[a * stride + b] = K(positions[a], positions[b]), for positions in the TrainingSet.
+  void gather(std::span<const Index> positions, Real* out, size_t stride);
+
   // Whether leaving rows out would save time, with this many rows in use.
   bool gains_from_shrinking(size_t support) const;
 
@@ -34,8 +39,10 @@ class KernelProducts {
   void add_linear(const Changes& changes, std::span<const Index> targets, double* outputs);
   void add_fresh(const KernelColumns<Real>& columns, std::span<const Index> rows,
                  const double* amounts, double* sums);
-  void add_cached(size_t class_number, std::span<const Index> rows, const double* amounts,
-                  double* sums);
+  // Calls use(first, values, begin, end) until it has seen all the rows against the whole class:
+  // values[r] has row rows[first + r] against the class's members from `begin` to `end`.
+  template <class Use>
+  void with_cached(size_t class_number, std::span<const Index> rows, Use use);
   size_t column_chunk(const KernelColumns<Real>& columns, size_t rows) const;
   std::vector<Index> positions_of(std::span<const Index> rows) const;
 

@@ -40,7 +40,7 @@ class Solver {
         layout_(set.layout<Real>(team)),
         outputs_(solution.outputs),
         products_(set, problem, team),
-        working_set_(layout_, problem, team),
+        working_set_(layout_, problem, products_, team),
         max_iter_(options.max_iter < 0 ? iteration_bound(problem.rows.size()) : options.max_iter),
         active_(problem.size()),
         age_(problem.size(), kNever) {
@@ -91,7 +91,8 @@ class Solver {
           whole ? std::max(0.95 * target, 1e-4 * gap_) : std::max(0.5 * target, kRoundShare * gap_);
       const std::int64_t steps = working_set_.optimize(
           chosen_, outputs_.data(), {ranges_[0].middle(), ranges_[1].middle()}, tol,
-          std::min<std::int64_t>(max_iter_ - solution_.iterations, 50 * chosen_.size() + 1000),
+          std::min<std::int64_t>(max_iter_ - solution_.iterations,
+                                 (significant_gap_ > target ? 50 : 1) * (chosen_.size() + 20)),
           changes);
       is_shrunk() ? products_.add_to_chosen(changes, outputs_.data())
                   : products_.add_to_all(changes, outputs_.data());

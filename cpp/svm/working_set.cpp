@@ -40,7 +40,8 @@ void WorkingSet<Real>::load(std::span<const Index> variables, const double* outp
   // An odd number of cache lines keeps the rows of a tile from evicting each other.
   stride_ = round_up(size, KernelColumns<Real>::kAlignment) + 64 / sizeof(Real);
   room_for(kernel_, size * stride_);
-  computed_.assign(size, false);
+  computed_.assign(size, products_.serves_working_sets());
+  if (computed_[0]) return products_.gather(positions_, kernel_.data(), stride_);
   columns_.assign(layout_.rows, positions_, team_);
   // Rows cost half as much in tiles, and can be shared out. Their values are the same either way.
   if (share_used_ * 2.5 * std::min<size_t>(team_.size(), 4) > 1) compute_all_rows();

@@ -11,8 +11,9 @@ namespace briskfit {
 template <class Real>
 class WorkingSet {
  public:
-  WorkingSet(const TrainingSet::Layout<Real>& layout, DualProblem& problem, const Team& team)
-      : layout_(layout), problem_(problem), team_(team) {}
+  WorkingSet(const TrainingSet::Layout<Real>& layout, DualProblem& problem,
+             KernelProducts<Real>& products, const Team& team)
+      : layout_(layout), problem_(problem), products_(products), team_(team) {}
 
   // Improves the listed variables, which ascend, until their own KKT gap is at most `tol`, or for
   // at most `max_steps`. Returns the steps taken; `changes` gets the rows that moved.
@@ -36,6 +37,7 @@ class WorkingSet {
 
   const TrainingSet::Layout<Real>& layout_;
   DualProblem& problem_;
+  KernelProducts<Real>& products_;
   const Team& team_;
   const simd::TypedSmoKernels<Real>& kernels_ = simd::typed<Real>(simd::kernels().smo);
 
