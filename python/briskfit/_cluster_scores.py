@@ -71,12 +71,20 @@ def silhouette_score(
 ) -> float:
     """Return the mean of `silhouette_samples`, over all rows or over `sample_size` random ones."""
     if sample_size is not None:
-        check_scalar(sample_size, "sample_size", Integral, min_val=1)
         X, _ = checked_rows(X, _engine, work_for(n_jobs))
-        sample = check_random_state(random_state).permutation(X.shape[0])[:sample_size]
+        sample = _random_sample(X.shape[0], sample_size, random_state)
         X, labels = X[sample], _checked_labels(labels, X)[sample]
     scores = silhouette_samples(X, labels, metric=metric, n_jobs=n_jobs, _engine=_engine)
     return float(scores.mean())
+
+
+def _random_sample(count: int, size: int, random_state: Any) -> Array:
+    check_scalar(size, "sample_size", Integral, min_val=1)
+    return check_random_state(random_state).permutation(count)[:size]
+
+
+def _can_be_scored(labels: Array) -> bool:
+    return bool(1 < np.count_nonzero(np.bincount(labels)) < len(labels))
 
 
 def _checked_labels(labels: Any, X: Rows) -> Array:
@@ -120,7 +128,8 @@ def choose_k(
     criterion : {"silhouette", "calinski_harabasz", "davies_bouldin"}, default="silhouette"
         The silhouette uses the k-means metric. The other two are Euclidean by definition.
     sample_size : int or None, default=None
-        Measure the silhouette on this many random rows. Its cost grows with their square.
+        Measure the silhouette on this many random rows, the same for every k. Its cost grows
+        with their square.
     **kmeans_params
         Passed to `KMeans`: `metric`, `n_init`, `random_state`, `n_jobs` and so on.
     """
@@ -132,29 +141,28 @@ def choose_k(
     rows, _ = checked_rows(X, engine, work)
     for k in ks:
         check_scalar(k, "each of ks", Integral, min_val=1, max_val=rows.shape[0])
+    sample: Array | slice = slice(None)
+    if sample_size is not None:
+        sample = _random_sample(rows.shape[0], sample_size, kmeans_params.get("random_state"))
+    sampled_rows = rows[sample]
     table = np.zeros(len(ks), [("k", "i8"), *((name, "f8") for name in ("inertia", *_CRITERIA))])
     best, best_merit = None, -np.inf
     for line, k in enumerate(ks):
         model = _estimator(k, **kmeans_params).fit(X)
-        scores = (np.nan,) * 3
-        if 1 < np.count_nonzero(np.bincount(model.labels_)) < rows.shape[0]:
+        silhouette, centroid_scores = np.nan, (np.nan, np.nan)
+        if _can_be_scored(labels := model.labels_[sample]):
             silhouette = silhouette_score(
-                rows,
-                model.labels_,
-                metric=model.metric,
-                sample_size=sample_size,
-                random_state=model.random_state,
-                n_jobs=model.n_jobs,
-                _engine=engine,
+                sampled_rows, labels, metric=model.metric, n_jobs=model.n_jobs, _engine=engine
             )
-            scores = (silhouette, *_centroid_scores(engine, rows, model.labels_, work))
-        table[line] = (k, model.inertia_, *scores)
+        if _can_be_scored(model.labels_):
+            centroid_scores = _centroid_scores(engine, rows, model.labels_, work)
+        table[line] = (k, model.inertia_, silhouette, *centroid_scores)
         if (merit := _CRITERIA[criterion] * table[criterion][line]) > best_merit:
             best, best_merit = model, merit
     if best is None:
         raise ValueError(
             "No k in ks gave between 2 and n_samples - 1 clusters, so none can be scored. "
-            "Try other ks, and check that X has several distinct rows."
+            "Try other ks or a larger sample_size, and check that X has several distinct rows."
         )
     return ChoiceOfK(int(best.n_clusters), best, table)
 

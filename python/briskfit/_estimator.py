@@ -34,7 +34,7 @@ def unchanged_on_error(fit: Method) -> Method:
 
 
 class Estimator(BaseEstimator):
-    """Subclasses keep what they derive from their fitted arrays in `_derived`, which is not saved."""
+    """Subclasses keep what they derive from fitted arrays in `_derived`, which is not saved."""
 
     _engine: ClassVar[Engine] = _briskfit
 
@@ -45,9 +45,13 @@ class Estimator(BaseEstimator):
     def _note_features(self, X: Any, y: Any = "no_validation") -> None:
         validate_data(self, X, y, skip_check_array=True)
 
-    def _require_fit(self) -> None:
+    def _require_fit(self, X: Any = None) -> None:
+        """Also refuse a table with other columns, which says more than any fault in its values."""
         if "n_features_in_" not in self.__dict__:
             check_is_fitted(self)
+        names = self.__dict__.get("feature_names_in_")
+        if names is not None and list(getattr(X, "columns", names)) != list(names):
+            self._check_features(X)
 
     def _check_features(self, X: Any) -> None:
         plain = type(X) is np.ndarray and "feature_names_in_" not in self.__dict__

@@ -218,8 +218,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             return 10 if callable(self.init) or (is_named and self.init == "random") else 1
         if self.n_init > 1 and not is_named and not callable(self.init):
             warnings.warn(
-                f"init is an array, so all n_init={self.n_init} runs would be the same. "
-                "Doing only one.",
+                "Explicit initial center position passed: performing only one init, since all "
+                f"n_init={self.n_init} runs would be the same. Set n_init=1.",
                 RuntimeWarning,
                 stacklevel=4,
             )
@@ -244,9 +244,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         given = self.init(X, k, random_state=random_state) if callable(self.init) else self.init
         centers, _ = checked_rows(given, self._engine, work, "init", beside=magnitude)
         if centers.shape != (k, X.shape[1]):
+            what = "clusters" if centers.shape[0] != k else "features of the data"
             raise ValueError(
-                f"The shape of the initial centers, {centers.shape}, is wrong: init must have "
-                f"n_clusters={k} rows, and the {X.shape[1]} features of X."
+                f"The shape of the initial centers {centers.shape} does not match the number of "
+                f"{what}: init must have n_clusters={k} rows of {X.shape[1]} features."
             )
         centers = same_kind_as(centers, sparse=False)
         if self.metric == "cosine":
@@ -259,8 +260,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         distinct = np.count_nonzero(np.bincount(run.labels))
         if distinct < self.n_clusters:
             warnings.warn(
-                f"Number of distinct clusters ({distinct}) is below n_clusters "
-                f"({self.n_clusters}). X probably has too few distinct rows: lower n_clusters.",
+                f"Number of distinct clusters ({distinct}) found smaller than n_clusters "
+                f"({self.n_clusters}). Possibly due to duplicate points in X: if it has too few "
+                "distinct rows, lower n_clusters.",
                 ConvergenceWarning,
                 stacklevel=4,
             )
@@ -274,7 +276,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         self.history_["center_shift"] = run.center_shift
 
     def _rows_and_centers(self, X: Any) -> tuple[Rows, Array, Work]:
-        self._require_fit()
+        self._require_fit(X)
         work = work_for(self.n_jobs)
         centers, magnitude = checked_rows(
             self.cluster_centers_, self._engine, work, "cluster_centers_", beside=1
@@ -310,7 +312,10 @@ def kmeans_plusplus(
     rows, _ = checked_rows(X, _engine, work)
     _require_enough_rows(rows, n_clusters)
     if x_squared_norms is not None and np.shape(x_squared_norms)[:1] != rows.shape[:1]:
-        raise ValueError(f"The length of x_squared_norms must be {rows.shape[0]}, as for X.")
+        raise ValueError(
+            f"The length of x_squared_norms {np.shape(x_squared_norms)} should be equal to the "
+            f"length of n_samples, {rows.shape[0]}. It can also be left out."
+        )
     chosen = _seed_rows(
         _engine,
         directions(rows) if metric == "cosine" else rows,
