@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "base/buffer.h"
-#include "simd/random_kernels.h"
+#include "simd/genetic_kernels.h"
 
 namespace briskfit {
 
@@ -53,7 +53,7 @@ class RandomStream {
   static constexpr size_t kBlocks = 8, kWords = kBlocks * simd::kBlockWords;
 
   void refill() {
-    simd::kernels().random.philox(seed_.key, seed_.stream, next_block_, kBlocks, words_);
+    simd::kernels().genetic.philox(seed_.key, seed_.stream, next_block_, kBlocks, words_);
     next_block_ += kBlocks;
     taken_ = 0;
   }

@@ -16,7 +16,8 @@ Seed seed_from(SeedPair pair) { return {pair.first, pair.second}; }
 RawGenes raw_genes(const py::array& population) {
   require(
       population.ndim() == 2 && population.size() > 0 && population.flags() & py::array::c_style &&
-          std::strchr("biuf", population.dtype().kind()),
+          std::strchr("biuf", population.dtype().kind()) &&
+          (population.itemsize() == 1 || population.itemsize() == 8),
       "The population must be a matrix of numbers in C order, with at least one row and one gene.");
   return {static_cast<const std::byte*>(population.data()), size_t(population.shape(0)),
           size_t(population.shape(1)), size_t(population.itemsize())};
@@ -31,19 +32,19 @@ Dense<T> typed_genes(const py::array& population) {
   return {reinterpret_cast<const T*>(raw.bytes), raw.rows, raw.cols};
 }
 
-Bounds bounds_from(const BoundsTuple& tuple, size_t cols) {
-  const auto& [low, high, whole] = tuple;
+Bounds bounds_from(const std::optional<BoundsTuple>& tuple, size_t cols) {
+  require(tuple.has_value(), "This operator needs bounds.");
+  const auto& [low, high, whole] = *tuple;
   return {vector_view(low, cols, "bounds").data(), vector_view(high, cols, "bounds").data(), whole};
 }
 
-void require_permutations(Dense<std::int64_t> population) {
-  std::vector<size_t> seen_in(population.cols, population.rows);
-  for (size_t i = 0; i < population.rows; ++i) {
-    for (size_t value : std::span(population.row(i), population.cols)) {
-      require(value < population.cols && std::exchange(seen_in[value], i) != i,
-              "Each row of the population must be a permutation of 0, 1, ..., n - 1.");
-    }
-  }
+void require_in_range(Dense<std::int64_t> population) {
+  // Range is all that keeps memory safe; the operators' shells check for repeats.
+  std::uint64_t outside = 0;
+  for (std::uint64_t value : std::span(population.values, population.stored()))
+    outside |= value | (population.cols - 1 - value);
+  require(!(outside >> 63),
+          "Each row of the population must be a permutation of 0, 1, ..., n - 1.");
 }
 
 py::array cross(const std::string& name, double parameter, double rate, const py::array& population,
@@ -56,13 +57,15 @@ py::array cross(const std::string& name, double parameter, double rate, const py
           "A selected parent is not a row of the population.");
   py::array children(population.dtype(), {mating.parents.size(), raw.cols});
   void* out = children.mutable_data();
-  if (name == "blend" || name == "sbx") {
-    require(bounds.has_value(), "This crossover needs bounds.");
+  if (name == "differential") {
+    differential(parameter, typed_genes<double>(population), bounds_from(bounds, raw.cols), mating,
+                 static_cast<double*>(out));
+  } else if (name == "blend" || name == "sbx") {
     blend_genes(parse<Blend>(name, {"blend", "sbx"}), parameter, typed_genes<double>(population),
-                bounds_from(*bounds, raw.cols), mating, static_cast<double*>(out));
+                bounds_from(bounds, raw.cols), mating, static_cast<double*>(out));
   } else if (name == "order" || name == "pmx") {
     const auto permutations = typed_genes<std::int64_t>(population);
-    require_permutations(permutations);
+    require_in_range(permutations);
     cross_permutations(parse<Reorder>(name, {"order", "pmx"}), permutations, mating,
                        static_cast<std::int64_t*>(out));
   } else {
@@ -83,42 +86,70 @@ void mutate(const std::string& name, double parameter, double rate, py::array po
     rearrange(parse<Rearrangement>(name, {"swap", "inversion"}), static_cast<std::byte*>(genes),
               raw.rows, raw.cols, raw.gene_size, rate, seed_from(seed));
   } else {
-    require(bounds.has_value(), "This mutation needs bounds.");
     perturb(parse<Perturbation>(name, {"reset", "gaussian", "polynomial"}), parameter,
             {static_cast<double*>(genes), typed_genes<double>(population).stored()}, raw.cols,
-            bounds_from(*bounds, raw.cols), rate, seed_from(seed));
+            bounds_from(bounds, raw.cols), rate, seed_from(seed));
   }
 }
 
-// Returns the surviving candidates' numbers, and their genes.
-py::tuple survive(const std::vector<py::array>& child_arrays,
-                  const std::vector<py::array>& elder_arrays, const Array<double>& score_array,
-                  const OptionalWeights& violations, size_t count) {
-  const auto scores = matrix_view(score_array, "scores");
+// A list of gene matrices, a matrix of scores, and violations or None.
+using Generation = std::tuple<std::vector<py::array>, Array<double>, OptionalWeights>;
+
+// The best `count` of the children and the first `elite` elders, as a Generation.
+py::tuple survive(const Generation& young, const Generation& old, size_t elite, size_t count) {
+  const auto& [child_genes, child_scores, child_violations] = young;
+  const auto& [elder_genes, elder_scores, elder_violations] = old;
+  const auto ours = matrix_view(child_scores, "scores"),
+             theirs = matrix_view(elder_scores, "scores");
+  constexpr const char* kMismatch =
+      "Every generation needs the same shape of genes, values and constraints.";
+  require(count > 0 && !child_genes.empty() && child_genes.size() == elder_genes.size() &&
+              ours.cols > 0 && ours.cols == theirs.cols &&
+              child_violations.has_value() == elder_violations.has_value(),
+          kMismatch);
   std::vector<RawGenes> children, elders;
-  require(!child_arrays.empty() && child_arrays.size() == elder_arrays.size() && scores.cols > 0,
-          "The populations do not match.");
-  for (size_t part = 0; part < child_arrays.size(); ++part) {
-    const RawGenes child = children.emplace_back(raw_genes(child_arrays[part]));
-    const RawGenes elder = elders.emplace_back(raw_genes(elder_arrays[part]));
-    require(child.rows == children[0].rows && child.cols == elder.cols &&
-                child.gene_size == elder.gene_size && child.rows <= scores.rows &&
-                scores.rows <= child.rows + elder.rows,
-            "The populations do not match.");
+  for (size_t part = 0; part < child_genes.size(); ++part) {
+    const RawGenes child = children.emplace_back(raw_genes(child_genes[part]));
+    const RawGenes elder = elders.emplace_back(raw_genes(elder_genes[part]));
+    require(child.rows == ours.rows && elder.rows == theirs.rows && child.cols == elder.cols &&
+                child.gene_size == elder.gene_size,
+            kMismatch);
   }
-  const Candidates candidates{children, elders, weights_view(violations, scores.rows).values};
-  Choices chosen = without_gil({1, py::none()}, [&](const Team& team) {
-    return survivors(candidates, scores, count, team);
+  elite = std::min(elite, theirs.rows);
+  const auto joined = [&](const double* first, const double* second, size_t width) {
+    std::vector<double> values((ours.rows + elite) * width);
+    std::copy_n(second, elite * width, std::copy_n(first, ours.rows * width, values.begin()));
+    return values;
+  };
+  const auto scores = joined(ours.values, theirs.values, ours.cols);
+  const auto violations =
+      joined(weights_view(child_violations, ours.rows).values,
+             weights_view(elder_violations, theirs.rows).values, child_violations ? 1 : 0);
+  const Candidates candidates{children, elders, child_violations ? violations.data() : nullptr};
+  const Choices chosen = without_gil({1, py::none()}, [&](const Team& team) {
+    return survivors(candidates, {scores.data(), ours.rows + elite, ours.cols}, count, team);
   });
-  py::list populations;
+
+  py::list genes;
   for (size_t part = 0; part < children.size(); ++part) {
-    py::array population(child_arrays[part].dtype(), {chosen.size(), children[part].cols});
+    py::array population(child_genes[part].dtype(), {chosen.size(), children[part].cols});
     auto* out = static_cast<std::byte*>(population.mutable_data());
     for (std::int64_t candidate : chosen)
       out = std::copy_n(candidates.genes(part, candidate), candidates.width(part), out);
-    populations.append(population);
+    genes.append(population);
   }
-  return py::make_tuple(py::array_t<std::int64_t>(chosen.size(), chosen.data()), populations);
+  const auto taken = [&](const std::vector<double>& values,
+                         py::array_t<double> result) -> py::object {
+    const size_t width = result.size() / chosen.size();
+    double* out = result.mutable_data();
+    for (size_t c = 0; c < width; ++c) {
+      for (size_t i = 0; i < chosen.size(); ++i) out[i * width + c] = values[chosen[i] * width + c];
+    }
+    return result;
+  };
+  return py::make_tuple(
+      genes, taken(scores, py::array_t<double>({chosen.size(), ours.cols})),
+      child_violations ? taken(violations, py::array_t<double>(chosen.size())) : py::none());
 }
 
 // Calls double function(const double* x, size_t n, void* user_data) on every row.

@@ -1,4 +1,3 @@
-#include <array>
 #include <cmath>
 #include <cstring>
 
@@ -26,53 +25,46 @@ void for_each_child(const Mating& mating, Prepare prepare, Breed breed) {
   const size_t count = mating.parents.size();
   for (size_t child = 0; child < count; child += 2) {
     Couple couple{random.unit() < mating.rate, {}};
-    random.fill(couple.cuts, 2);
-    const size_t first = mating.parents[child], second = mating.parents[(child + 1) % count];
+    for (std::uint32_t& cut : couple.cuts) cut = random.word();
+    const size_t first = mating.parents[child],
+                 second = mating.parents[child + 1 < count ? child + 1 : 0];
     prepare(couple);
     breed(couple, first, second, child);
     if (child + 1 < count) breed(couple, second, first, child + 1);
   }
 }
 
-// Spreads the bits of a byte over the bytes of a mask.
-constexpr auto kByteMasks = [] {
-  std::array<std::array<std::uint8_t, 8>, 256> masks{};
-  for (size_t bits = 0; bits < 256; ++bits) {
-    for (size_t at = 0; at < 8; ++at) masks[bits][at] = bits >> at & 1 ? 0xFF : 0;
+// A coin for each gene of each couple.
+class Coins {
+ public:
+  Coins(Seed seed, size_t cols) : random_(seed), words_(ceil_div(cols, 32) + 2, 0) {}
+  void toss() {
+    for (size_t at = 0; at + 2 < words_.size(); ++at) words_[at] = random_.word();
   }
-  return masks;
-}();
+  const std::uint32_t* data() const { return words_.data(); }
+
+ private:
+  RandomStream random_;
+  Buffer<std::uint32_t> words_;
+};
+
+void round_genes(Bounds bounds, size_t cols, double* genes) {
+  for (size_t c = 0; bounds.whole && c < cols; ++c) genes[c] = std::floor(genes[c] + 0.5);
+}
 
 }  // namespace
 
 void exchange_genes(Exchange method, RawGenes population, const Mating& mating,
                     std::byte* children) {
   const size_t cols = population.cols, size = population.gene_size, width = cols * size;
-  RandomStream coins(mating.seed.next_stream());
-  Buffer<std::byte> mask(method == Exchange::uniform ? round_up(cols, 32) * size : 0);
-  const auto toss_coins = [&](const Couple&) {
-    for (size_t first = 0; first * size < mask.size(); first += 32) {
-      const std::uint32_t bits = coins.word();
-      std::byte* out = &mask[first * size];
-      if (size == 1) {
-        for (size_t at = 0; at < 32; at += 8)
-          std::memcpy(out + at, &kByteMasks[bits >> at & 0xFF], 8);
-      } else if (size == 8) {
-        for (size_t at = 0; at < 32; ++at) std::memset(out + at * 8, -int(bits >> at & 1), 8);
-      } else {
-        for (size_t at = 0; at < 32; ++at) std::memset(out + at * size, -int(bits >> at & 1), size);
-      }
-    }
-  };
+  Coins coins(mating.seed.next_stream(), method == Exchange::uniform ? cols : 0);
   for_each_child(
-      mating, toss_coins, [&](const Couple& couple, size_t own, size_t mate, size_t child) {
-        const std::byte *ours = population.row(own), *theirs = population.row(mate),
-                        *coin = mask.data();
+      mating, [&](const Couple&) { coins.toss(); },
+      [&](const Couple& couple, size_t own, size_t mate, size_t child) {
+        const std::byte *ours = population.row(own), *theirs = population.row(mate);
         std::byte* out = children + child * width;
         if (couple.mates && method == Exchange::uniform) {
-          for (size_t at = 0, end = width; at < end; ++at)
-            out[at] = ours[at] ^ ((ours[at] ^ theirs[at]) & coin[at]);
-          return;
+          return simd::kernels().genetic.choose_genes(ours, theirs, coins.data(), cols, size, out);
         }
         std::copy_n(ours, width, out);
         if (!couple.mates) return;
@@ -83,9 +75,31 @@ void exchange_genes(Exchange method, RawGenes population, const Mating& mating,
       });
 }
 
+void differential(double scale, Dense<double> population, Bounds bounds, const Mating& mating,
+                  double* children) {
+  const auto& kernels = simd::kernels().genetic;
+  const size_t cols = population.cols, count = mating.parents.size();
+  Coins coins(mating.seed.next_stream(), cols);
+  for_each_child(
+      mating, [&](const Couple&) { coins.toss(); },
+      [&](const Couple& couple, size_t own, size_t mate, size_t child) {
+        const double *ours = population.row(own), *theirs = population.row(mate);
+        double* out = children + child * cols;
+        if (!couple.mates) return void(std::copy_n(ours, cols, out));
+        if (couple.cuts[0] & 1)
+          return kernels.choose_genes(ours, theirs, coins.data(), cols, sizeof(double), out);
+        const auto parent = [&](size_t at) { return mating.parents[at < count ? at : at % count]; };
+        const auto [earlier, later] = std::minmax({parent(child + 2), parent(child + 3)});
+        kernels.step_from_middle({ours, theirs, population.row(later), population.row(earlier)},
+                                 scale * (0.5 + unit_from(couple.cuts[child % 2])), bounds.low,
+                                 bounds.high, cols, out);
+        round_genes(bounds, cols, out);
+      });
+}
+
 void blend_genes(Blend method, double parameter, Dense<double> population, Bounds bounds,
                  const Mating& mating, double* children) {
-  const auto& kernels = simd::kernels().random;
+  const auto& kernels = simd::kernels().genetic;
   // SBX's children mirror each other, so they share their weights.
   const size_t cols = population.cols, per_couple = method == Blend::sbx ? cols : 2 * cols;
   const size_t batch = ceil_div(1024, per_couple) * per_couple;
@@ -109,15 +123,14 @@ void blend_genes(Blend method, double parameter, Dense<double> population, Bound
                    kernels.mix(population.row(own), population.row(mate),
                                &weights[at + child % 2 * (per_couple - cols)], bounds.low,
                                bounds.high, cols, out);
-                   for (size_t c = 0; bounds.whole && c < cols; ++c)
-                     out[c] = std::floor(out[c] + 0.5);
+                   round_genes(bounds, cols, out);
                  });
 }
 
 void cross_permutations(Reorder method, Dense<std::int64_t> population, const Mating& mating,
                         std::int64_t* children) {
   const size_t cols = population.cols;
-  Buffer<std::int64_t> places(cols, -1), rest(cols + 1);
+  Buffer<std::int64_t> places(cols, -1), rest(cols + 1, 0);
   for_each_child(
       mating, [](const Couple&) {},
       [&](const Couple& couple, size_t own, size_t mate, size_t child) {
@@ -142,7 +155,9 @@ void cross_permutations(Reorder method, Dense<std::int64_t> population, const Ma
         } else {
           for (size_t at = 0; at < cols; ++at) {
             if (at >= begin && at < end) continue;
-            for (out[at] = theirs[at]; places[out[at]] >= 0;) out[at] = theirs[places[out[at]]];
+            out[at] = theirs[at];
+            for (size_t hops = begin; hops < end && places[out[at]] >= 0; ++hops)
+              out[at] = theirs[places[out[at]]];
           }
         }
         for (size_t at = begin; at < end; ++at) places[ours[at]] = -1;

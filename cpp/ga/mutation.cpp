@@ -59,14 +59,12 @@ void rearrange(Rearrangement method, std::byte* genes, size_t rows, size_t cols,
   for (size_t i = 0; i < rows && cols > 1; ++i, genes += cols * gene_size) {
     const bool mutates = random.unit() < rate;
     const size_t first = random.index(cols), second = random.index(cols - 1);
-    auto [low, high] = std::minmax({first, second + (second >= first)});
-    for (; mutates && low < high; ++low, --high) {
-      const auto swap = [&](size_t size) {
-        std::swap_ranges(genes + low * size, genes + (low + 1) * size, genes + high * size);
-      };
-      gene_size == 8 ? swap(8) : swap(gene_size);
-      if (method == Rearrangement::swap) break;
-    }
+    const auto [low, high] = std::minmax({first, second + (second >= first)});
+    const auto move = [&, low = low, high = high]<class Gene>(Gene* row) {
+      method == Rearrangement::swap ? std::swap(row[low], row[high])
+                                    : std::reverse(row + low, row + high + 1);
+    };
+    if (mutates) gene_size == 1 ? move(genes) : move(reinterpret_cast<std::uint64_t*>(genes));
   }
 }
 

@@ -2,6 +2,8 @@
 // better, and NaN is worst. Each operator draws from its Seed's stream, and from the next one.
 #pragma once
 
+#include <cmath>
+
 #include "base/matrix.h"
 #include "base/random.h"
 
@@ -9,13 +11,15 @@ namespace briskfit::ga {
 
 using Choices = Buffer<std::int64_t>;
 
+inline double worst_if_nan(double score) { return std::isnan(score) ? kInfinity : score; }
+
 // Each gene's range. With `whole`, results are whole numbers.
 struct Bounds {
   const double *low, *high;
   bool whole;
 };
 
-// Rows of genes whose values do not matter to the operator.
+// Rows of genes, of 1 or 8 bytes, whose values do not matter to the operator.
 struct RawGenes {
   const std::byte* bytes;
   size_t rows, cols, gene_size;
@@ -44,6 +48,12 @@ void exchange_genes(Exchange method, RawGenes population, const Mating& mating,
 enum class Blend { blend, sbx };
 void blend_genes(Blend method, double parameter, Dense<double> population, Bounds bounds,
                  const Mating& mating, double* children);
+
+// Half of the couples that mate swap genes at random. The other children start midway between their
+// parents, and step along the difference of two other parents, from the later row to the earlier
+// one, by `scale` times a factor from 0.5 to 1.5.
+void differential(double scale, Dense<double> population, Bounds bounds, const Mating& mating,
+                  double* children);
 
 // Rows must be permutations of 0, ..., cols - 1.
 enum class Reorder { order, pmx };

@@ -1,3 +1,4 @@
+#include <bit>
 #include <cmath>
 
 #include "ga/operators.h"
@@ -52,26 +53,44 @@ void spin(std::vector<double> weights, Choices& chosen, Pointer pointer) {
   }
 }
 
+void hold_tournaments(std::span<const double> scores, size_t size, RandomStream& random,
+                      Choices& winners) {
+  // Whole numbers that order as the scores do can be compared without branches.
+  Buffer<std::uint64_t> keys(scores.size());
+  std::ranges::transform(scores, keys.begin(), [](double score) {
+    const auto bits = std::bit_cast<std::uint64_t>(score + 0.0);
+    return bits ^ ((0 - (bits >> 63)) | std::uint64_t{1} << 63);
+  });
+  const size_t batch = ceil_div(1024, size), rows = keys.size();
+  Buffer<std::uint32_t> words(batch * size);
+  for (size_t first = 0; first < winners.size(); first += batch) {
+    const size_t count = std::min(batch, winners.size() - first);
+    random.fill(words.data(), count * size);
+    for (size_t t = 0; t < count; ++t) {
+      size_t best = 0;
+      std::uint64_t best_key = ~std::uint64_t{0};
+      for (std::uint32_t word : std::span(&words[t * size], size)) {
+        const size_t rival = index_from(word, rows);
+        best ^= (best ^ rival) & (0 - size_t{keys[rival] < best_key});
+        best_key = std::min(best_key, keys[rival]);
+      }
+      winners[first + t] = static_cast<std::int64_t>(best);
+    }
+  }
+}
+
 }  // namespace
 
 Choices select(Selection method, double parameter, std::span<const double> given, size_t count,
                Seed seed) {
   Buffer<double> scores(given.size());
-  std::ranges::transform(given, scores.begin(),
-                         [](double score) { return std::isnan(score) ? kInfinity : score; });
+  std::ranges::transform(given, scores.begin(), worst_if_nan);
   RandomStream random(seed);
   Choices chosen(count);
   const auto anywhere = [&](size_t) { return random.unit(); };
   switch (method) {
     case Selection::tournament:
-      for (auto& winner : chosen) {
-        size_t best = random.index(scores.size());
-        for (size_t round = 1; round < parameter; ++round) {
-          const size_t rivals[] = {best, random.index(scores.size())};
-          best = rivals[scores[rivals[1]] < scores[best]];
-        }
-        winner = static_cast<std::int64_t>(best);
-      }
+      hold_tournaments(scores, static_cast<size_t>(std::max(parameter, 1.0)), random, chosen);
       break;
     case Selection::roulette:
       spin(proportional_weights(scores), chosen, anywhere);

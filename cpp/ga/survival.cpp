@@ -1,74 +1,92 @@
 #include "ga/survival.h"
 
+#include <bit>
 #include <cmath>
 #include <cstring>
 
 namespace briskfit::ga {
 namespace {
 
-double worst_if_nan(double score) { return std::isnan(score) ? kInfinity : score; }
-
-struct Standing {
-  double first, second;
-  std::int64_t candidate;
-  bool ties_with(const Standing& other) const {
-    return first == other.first && second == other.second;
+// Sorts `order` by keys[candidate], and keeps equal ones as they stand. Counting each key's rank
+// with vector instructions beats any sort with branches at the usual population sizes.
+void sort_by(const double* keys, std::span<std::int64_t> order) {
+  constexpr size_t kMostCounted = 256;
+  const auto is_less = [&](size_t a, size_t b) { return keys[a] < keys[b]; };
+  if (std::ranges::is_sorted(order, is_less)) return;
+  if (order.size() > kMostCounted) {
+    const size_t half = order.size() / 2;
+    sort_by(keys, order.first(half));
+    sort_by(keys, order.subspan(half));
+    return std::inplace_merge(order.begin(), order.begin() + half, order.end(), is_less);
   }
-  bool operator<(const Standing& other) const {
-    if (first != other.first) return first < other.first;
-    return second < other.second || (second == other.second && candidate < other.candidate);
-  }
-};
+  double own[kMostCounted + simd::kPadding] = {}, ranks[kMostCounted + simd::kPadding];
+  std::int64_t before[kMostCounted];
+  for (size_t i = 0; i < order.size(); ++i) own[i] = keys[before[i] = order[i]];
+  simd::kernels().genetic.ranks(own, order.size(), ranks);
+  for (size_t i = 0; i < order.size(); ++i) order[static_cast<int>(ranks[i])] = before[i];
+}
 
 // Marks the candidates of a tied group that repeat an earlier one of it.
 void mark_copies(const Candidates& candidates, std::span<const std::int64_t> group,
                  std::vector<char>& is_copy) {
-  const auto compare = [&](size_t a, size_t b) {
-    for (size_t part = 0; part < candidates.children.size(); ++part) {
-      if (const int order = std::memcmp(candidates.genes(part, a), candidates.genes(part, b),
-                                        candidates.width(part)))
-        return order;
+  const size_t parts = candidates.children.size();
+  const auto are_equal = [&](size_t a, size_t b) {
+    for (size_t part = 0; part < parts; ++part) {
+      if (std::memcmp(candidates.genes(part, a), candidates.genes(part, b), candidates.width(part)))
+        return false;
     }
-    return 0;
+    return true;
   };
-  std::vector<std::int64_t> sorted(group.begin(), group.end());
-  std::ranges::sort(sorted, [&](size_t a, size_t b) {
-    const int order = compare(a, b);
-    return order < 0 || (order == 0 && a < b);
-  });
-  for (size_t at = 1; at < sorted.size(); ++at)
-    is_copy[sorted[at]] = compare(sorted[at - 1], sorted[at]) == 0;
+  if (group.size() <= 3) {
+    for (size_t at = 1; at < group.size(); ++at)
+      is_copy[group[at]] =
+          are_equal(group[0], group[at]) || (at == 2 && are_equal(group[1], group[2]));
+    return;
+  }
+  struct Entry {
+    std::uint64_t key;
+    std::int64_t candidate;
+  };
+  std::vector<Entry> seen(std::bit_ceil(2 * group.size()), {0, -1});
+  for (std::int64_t candidate : group) {
+    std::uint64_t hash = 0;
+    for (size_t part = 0; part < parts; ++part) {
+      hash = hash * 31 + simd::kernels().genetic.hash(candidates.genes(part, candidate),
+                                                      candidates.width(part));
+    }
+    size_t at = hash >> 24 & (seen.size() - 1);
+    while (seen[at].candidate >= 0 &&
+           !(seen[at].key == hash && are_equal(seen[at].candidate, candidate)))
+      at = (at + 1) & (seen.size() - 1);
+    is_copy[candidate] = seen[at].candidate >= 0;
+    if (!is_copy[candidate]) seen[at] = {hash, candidate};
+  }
 }
 
 Choices by_score(const Candidates& candidates, Dense<double> scores, size_t count) {
-  const size_t children = candidates.child_count();
-  std::vector<Standing> standings(scores.rows), merged(scores.rows);
-  for (size_t i = 0; i < scores.rows; ++i) {
-    standings[i] = {candidates.violations ? worst_if_nan(candidates.violations[i]) : 0,
-                    worst_if_nan(scores.values[i]), std::int64_t(i)};
-  }
-  // The elders come in order, but for their copies. Children behind all of them rarely survive,
-  // so those are sorted only when needed.
-  const auto elders = standings.begin() + children;
-  if (!std::is_sorted(elders, standings.end())) std::sort(elders, standings.end());
-  const auto laggards = elders == standings.end()
-                            ? elders
-                            : std::partition(standings.begin(), elders, [&](const Standing& child) {
-                                return child < standings.back();
-                              });
-  std::sort(standings.begin(), laggards);
-  const auto sorted_end =
-      std::merge(standings.begin(), laggards, elders, standings.end(), merged.begin());
-  std::copy(laggards, elders, sorted_end);
-
+  Buffer<double> values(scores.rows), violations(candidates.violations ? scores.rows : 0);
+  std::transform(scores.values, scores.values + scores.rows, values.begin(), worst_if_nan);
+  std::transform(candidates.violations, candidates.violations + violations.size(),
+                 violations.begin(), worst_if_nan);
+  Choices ranked(scores.rows);
+  std::iota(ranked.begin(), ranked.end(), 0);
+  sort_by(values.data(), ranked);
+  if (!violations.empty()) sort_by(violations.data(), ranked);
+  const auto ties = [&](size_t a, size_t b) {
+    return values[a] == values[b] && (violations.empty() || violations[a] == violations[b]);
+  };
   Choices chosen, copies, group;
+  chosen.reserve(scores.rows);
   std::vector<char> is_copy(scores.rows);
-  for (auto next = merged.begin(); next != merged.end() && chosen.size() < count;) {
-    if (next == sorted_end) std::sort(next, merged.end());
+  for (auto next = ranked.begin(); next != ranked.end() && chosen.size() < count;) {
+    if (next + 1 == ranked.end() || !ties(next[0], next[1])) {
+      chosen.push_back(*next++);
+      continue;
+    }
     group.clear();
-    for (const Standing& head = *next; next != merged.end() && head.ties_with(*next); ++next)
-      group.push_back(next->candidate);
-    if (group.size() > 1) mark_copies(candidates, group, is_copy);
+    for (const size_t head = *next; next != ranked.end() && ties(head, *next); ++next)
+      group.push_back(*next);
+    mark_copies(candidates, group, is_copy);
     for (std::int64_t candidate : group)
       (is_copy[candidate] ? copies : chosen).push_back(candidate);
   }

@@ -153,8 +153,7 @@ struct Geometry {
                        (lane_numbers<uint64_t>() + v * kStep);
       store(costs + v * kStep, least[v]);
       store(keys + v * kStep,
-            select(Mask<uint64_t>::from_mask(used >> v * kStep & ((1u << kStep) - 1)), key,
-                   Keys(kNoChild)));
+            select(mask_from_bits<uint64_t>(used >> v * kStep), key, Keys(kNoChild)));
     });
     // A box of copies that ties with the limit can be skipped only if its cost is exact.
     for (size_t child = 0; kRough && child < kFanOut; ++child) {

@@ -5,17 +5,17 @@
 
 #include "simd/xsimd.h"
 
-#define BRISKFIT_DECLARE_KERNELS(isa) \
-  namespace isa {                     \
-  extern const RowKernels row;        \
-  extern const SketchKernels sketch;  \
-  extern const GramKernels gram;      \
-  extern const BoxKernels box;        \
-  extern const SmoKernels smo;        \
-  extern const RandomKernels random;  \
+#define BRISKFIT_DECLARE_KERNELS(isa)  \
+  namespace isa {                      \
+  extern const RowKernels row;         \
+  extern const SketchKernels sketch;   \
+  extern const GramKernels gram;       \
+  extern const BoxKernels box;         \
+  extern const SmoKernels smo;         \
+  extern const GeneticKernels genetic; \
   }
 #define BRISKFIT_TABLE(name, isa) \
-  Kernels { #name, isa::row, name::sketch, isa::gram, isa::box, isa::smo, isa::random }
+  Kernels { #name, isa::row, name::sketch, isa::gram, isa::box, isa::smo, isa::genetic }
 
 namespace briskfit::simd {
 

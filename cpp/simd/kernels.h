@@ -30,7 +30,7 @@ struct SketchKernels;
 struct GramKernels;
 struct BoxKernels;
 struct SmoKernels;
-struct RandomKernels;
+struct GeneticKernels;
 
 struct Kernels {
   const char* name;
@@ -39,7 +39,7 @@ struct Kernels {
   const GramKernels& gram;
   const BoxKernels& box;
   const SmoKernels& smo;
-  const RandomKernels& random;
+  const GeneticKernels& genetic;
 };
 
 const Kernels& kernels();

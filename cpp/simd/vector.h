@@ -282,6 +282,24 @@ BRISKFIT_INLINE void store_int16(float* to, Vec<float> whole, size_t words) {
 #endif
 }
 
+// The mask whose lane i is bit i of `bits`, for unsigned lanes.
+template <class T>
+BRISKFIT_INLINE Mask<T> mask_from_bits(uint64_t bits) {
+#if XSIMD_WITH_AVX512BW
+  return static_cast<typename Mask<T>::register_type>(bits);
+#else
+  // Each 64-bit lane gets copies of the byte that holds its bits, and tests one bit in each part.
+  constexpr size_t kPerWord = 8 / sizeof(T);
+  uint64_t copies[kLanes<uint64_t>], tests[kLanes<uint64_t>];
+  unroll<kLanes<uint64_t>>([&](auto i) BRISKFIT_LAMBDA {
+    copies[i] = kPerWord == 8 ? (bits >> 8 * i & 0xFF) * 0x0101010101010101 : bits;
+    tests[i] = kPerWord == 8 ? 0x8040201008040201 : uint64_t{1} << i;
+  });
+  const Vec<T> test = xsimd::bitwise_cast<T>(load(tests));
+  return (xsimd::bitwise_cast<T>(load(copies)) & test) == test;
+#endif
+}
+
 // The last lane of `before`, and then all but the last of `own`.
 BRISKFIT_INLINE Vec<double> shift_in(Vec<double> before, Vec<double> own) {
 #if XSIMD_WITH_AVX512BW

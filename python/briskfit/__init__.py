@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from briskfit._kmeans import KMeans, kmeans_plusplus
     from briskfit._neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
     from briskfit._svm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+    from briskfit.ga import GAFeatureSelector, GASearchCV
 
 # Importing scikit-learn takes most of a second, so each name loads on first use.
 _SUBMODULES = ("bench", "ga", "reference")
@@ -24,6 +25,7 @@ _NAMES_BY_MODULE = {
     "_kmeans": ("KMeans", "kmeans_plusplus"),
     "_neighbors": ("KNeighborsClassifier", "KNeighborsRegressor", "NearestNeighbors"),
     "_svm": ("SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM"),
+    "ga": ("GAFeatureSelector", "GASearchCV"),
 }
 
 __all__ = [
@@ -31,6 +33,8 @@ __all__ = [
     "SVC",
     "SVR",
     "ChoiceOfK",
+    "GAFeatureSelector",
+    "GASearchCV",
     "KDTree",
     "KMeans",
     "KNeighborsClassifier",

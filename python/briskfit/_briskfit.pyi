@@ -16,6 +16,8 @@ _Kernel: TypeAlias = tuple[str, float, float, int]
 _Seed: TypeAlias = tuple[int, int]
 # Each gene's low and high, and whether genes are whole numbers.
 _Bounds: TypeAlias = tuple[_Array, _Array, bool] | None
+# Gene matrices, a matrix of scores, and constraint violations.
+_Generation: TypeAlias = tuple[list[_Array], _Array, _Array | None]
 
 version: str
 compiler: str
@@ -133,14 +135,7 @@ def cross(
 def mutate(
     name: str, parameter: float, rate: float, population: _Array, bounds: _Bounds, seed: _Seed, /
 ) -> None: ...
-def survive(
-    children: list[_Array],
-    elders: list[_Array],
-    scores: _Array,
-    violations: _Array | None,
-    count: int,
-    /,
-) -> tuple[_Array, list[_Array]]: ...
+def survive(young: _Generation, old: _Generation, elite: int, count: int, /) -> _Generation: ...
 def pareto_fronts(scores: _Array, violations: _Array | None, /) -> _Array: ...
 def decode_bits(bits: _Array, widths: _Array, gray: _Array, /) -> _Array: ...
 def evaluate_compiled(function: Any, points: _Array, work: _Work, /) -> _Array: ...

@@ -9,6 +9,7 @@ from briskfit.ga._operators import (
     SUS,
     BitFlip,
     Blend,
+    Differential,
     Gaussian,
     Inversion,
     OnePoint,
@@ -24,7 +25,9 @@ from briskfit.ga._operators import (
     Uniform,
 )
 from briskfit.ga._optimizer import Optimizer
+from briskfit.ga._parameters import Layers
 from briskfit.ga._spaces import Binary, Categorical, Integer, Permutation, Real
+from briskfit.ga._tuning import GAFeatureSelector, GASearchCV
 
 __all__ = [
     "PMX",
@@ -34,9 +37,13 @@ __all__ = [
     "BitFlip",
     "Blend",
     "Categorical",
+    "Differential",
+    "GAFeatureSelector",
+    "GASearchCV",
     "Gaussian",
     "Integer",
     "Inversion",
+    "Layers",
     "OnePoint",
     "Optimizer",
     "Order",

@@ -10,13 +10,12 @@ from briskfit.ga import _operators as operators
 from briskfit.ga._genome import Chromosome, Genome, Population
 from briskfit.ga._operators import Crossover, Mutation, Operator, Seed, Selection
 
-_DEFAULT_SELECTION = operators.Tournament(2)
 _DEFAULT_CROSSOVERS = {
-    "real": operators.SBX(),
-    "integer": operators.SBX(3),
+    "real": operators.Differential(rate=1),
+    "integer": operators.Differential(rate=1),
     "category": operators.Uniform(),
-    "bits": operators.Uniform(),
-    "permutation": operators.Order(),
+    "bits": operators.Uniform(rate=1),
+    "permutation": operators.Order(rate=0.3),
 }
 _DEFAULT_MUTATIONS = {
     "real": operators.Polynomial(),
@@ -63,7 +62,7 @@ def _for_chromosomes(
     ]
 
 
-def _generator(seed: Seed) -> np.random.Generator:
+def generator_for(seed: Seed) -> np.random.Generator:
     return np.random.Generator(np.random.Philox(key=seed[1] << 64 | seed[0]))
 
 
@@ -72,7 +71,10 @@ class Breeder:
         self, genome: Genome, selection: Any, crossover: Any, mutation: Any, engine: Engine
     ) -> None:
         self._engine = engine
-        selection = _DEFAULT_SELECTION if selection is None else selection
+        if selection is None:
+            # Orderings recombine poorly, so they gain more from refining the best few.
+            has_order = any(c.kind == "permutation" for c in genome.chromosomes)
+            selection = operators.Tournament(12) if has_order else operators.Tournament()
         self._selection = _resolved(selection, "selection", operators.SELECTIONS)
         crossovers = _for_chromosomes(
             crossover, "crossover", operators.CROSSOVERS, _DEFAULT_CROSSOVERS, genome
@@ -80,8 +82,16 @@ class Breeder:
         mutations = _for_chromosomes(
             mutation, "mutation", operators.MUTATIONS, _DEFAULT_MUTATIONS, genome
         )
-        self._steps = list(zip(genome.chromosomes, crossovers, mutations, strict=True))
-        self._gene_count = sum(c.size for c in genome.chromosomes if c.kind != "permutation")
+        genes = sum(c.size for c in genome.chromosomes if c.kind != "permutation")
+        # Built-in operators become the arguments that the engine takes.
+        self._steps = [
+            (
+                chromosome,
+                (x.name, x._parameter, x.rate) if isinstance(x, Crossover) else x,
+                (m.name, m._parameter, m._rate_for(genes)) if isinstance(m, Mutation) else m,
+            )
+            for chromosome, x, m in zip(genome.chromosomes, crossovers, mutations, strict=True)
+        ]
 
     def children(
         self, population: Population, scores: Array, count: int, key: int, generation: int
@@ -89,16 +99,14 @@ class Breeder:
         engine, stream = self._engine, stream_of(generation, 0)
         parents = self._parents(scores, count, (key, stream))
         children = []
-        for genes, (chromosome, crossover, mutation) in zip(population, self._steps, strict=True):
-            bounds, stream = chromosome.bounds, stream + 4
-            if isinstance(crossover, Crossover):
-                settings = crossover.name, crossover._parameter, crossover.rate
-                genes = engine.cross(*settings, genes, parents, bounds, (key, stream))
+        for number, (chromosome, crossover, mutation) in enumerate(self._steps):
+            genes, stream = population[number], stream + 4
+            if isinstance(crossover, tuple):
+                genes = engine.cross(*crossover, genes, parents, chromosome.bounds, (key, stream))
             else:
                 genes = _call_own(crossover, "crossover", genes[parents], chromosome, (key, stream))
-            if isinstance(mutation, Mutation):
-                settings = mutation.name, mutation._parameter, mutation._rate_for(self._gene_count)
-                engine.mutate(*settings, genes, bounds, (key, stream + 2))
+            if isinstance(mutation, tuple):
+                engine.mutate(*mutation, genes, chromosome.bounds, (key, stream + 2))
             else:
                 genes = _call_own(mutation, "mutation", genes, chromosome, (key, stream + 2))
             children.append(genes)
@@ -108,7 +116,7 @@ class Breeder:
         selection = self._selection
         if isinstance(selection, Selection):
             return self._engine.select(selection.name, selection._parameter, scores, count, seed)
-        parents = np.asarray(selection(scores.copy(), count, _generator(seed)))
+        parents = np.asarray(selection(scores.copy(), count, generator_for(seed)))
         if (
             parents.shape != (count,)
             or parents.dtype.kind not in "iu"
@@ -122,7 +130,7 @@ def _call_own(
     function: Callable[..., Any], role: str, genes: Array, chromosome: Chromosome, seed: Seed
 ) -> Array:
     """Run the user's operator. Numbers that it takes out of bounds are put back."""
-    result = np.asarray(function(genes, _generator(seed)))
+    result = np.asarray(function(genes, generator_for(seed)))
     if result.shape != genes.shape:
         raise ValueError(f"{role} must return shape {genes.shape}, not {result.shape}.")
     if chromosome.bounds:

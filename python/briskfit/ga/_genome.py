@@ -180,6 +180,8 @@ class Genome:
         """The whole population, as a vectorized objective gets it. Shares no memory with it."""
         if self.is_vector and len(population) == 1:
             return self.chromosomes[0].numbers(population[0], self._engine)
+        if self._is_single and isinstance(self.variables[0], Binary | Permutation):
+            return population[0].copy()
         columns = self._columns(population)
         if self.is_vector:
             return np.column_stack(columns)
@@ -217,7 +219,7 @@ class Genome:
         return repr((self._names, kinds))
 
     def _columns(self, population: Population) -> list[Array]:
-        by_place = {}
+        by_place: dict[int, Array] = {}
         for chromosome, genes in zip(self.chromosomes, population, strict=True):
             values = chromosome.values(genes, self._engine)
             by_place.update(zip(chromosome.places, values, strict=True))

@@ -58,7 +58,7 @@ class Tournament(Selection):
     """Each parent is the best of `size` individuals drawn at random."""
 
     name = "tournament"
-    size: int = 2
+    size: int = 3
 
     def __post_init__(self) -> None:
         require_count(self.size, "size", most=10_000)
@@ -125,10 +125,17 @@ class Variation(Operator):
                 f"{given.dtype} of shape {given.shape}."
             )
         if not self._needs_bounds:
-            dtype = {"bit_flip": bool, "order": np.int64, "pmx": np.int64}.get(self.name)
-            genes = np.array(given, dtype=dtype, order="C")
-            if dtype and not np.array_equal(genes, given):
+            wide = np.float64 if given.dtype.kind == "f" else np.int64
+            special = {"bit_flip": bool, "order": np.int64, "pmx": np.int64}.get(self.name)
+            genes = np.array(given, dtype=special or wide, order="C")
+            if special and not np.array_equal(genes, given):
                 raise ValueError(f"{self.name} needs a population of {self.kinds[0]} genes.")
+            if self.name in ("order", "pmx") and np.any(
+                np.sort(genes) != np.arange(genes.shape[1])
+            ):
+                raise ValueError(
+                    "Each row of the population must be a permutation of 0, ..., n - 1."
+                )
             return genes, None, given.dtype
         limits = np.asarray(np.nan if bounds is None else bounds, dtype=np.float64)
         if limits.shape not in ((2,), (given.shape[1], 2)) or not np.isfinite(limits).all():
@@ -139,8 +146,8 @@ class Variation(Operator):
         if whole := given.dtype.kind != "f":
             low, high = np.ceil(low), np.floor(high)
         # A narrow dtype could not hold every value within the bounds.
-        dtype = np.int64 if whole else np.float64
-        return np.array(given, dtype=np.float64, order="C"), (low, high, whole), dtype
+        genes = np.array(given, dtype=np.float64, order="C")
+        return genes, (low, high, whole), np.int64 if whole else np.float64
 
 
 @dataclasses.dataclass(frozen=True)
@@ -203,6 +210,23 @@ class SBX(Crossover):
         return self.eta
 
 
+@dataclasses.dataclass(frozen=True)
+class Differential(Crossover):
+    """Half of the couples swap genes at random, which suits genes that act independently.
+
+    The other children start midway between their parents, and step along the difference of two
+    other parents, towards the earlier row, by about `scale` of it. Such steps take their size and
+    direction from the population, so they also follow valleys that no axis lines up with.
+    """
+
+    name, kinds, _needs_bounds = "differential", _NUMBERS, True
+    scale: float = 1.1
+
+    @property
+    def _parameter(self) -> float:
+        return self.scale
+
+
 class Order(Crossover):
     """A child keeps a segment of its own parent, and has the other values in the mate's order."""
 
@@ -217,9 +241,10 @@ class PMX(Crossover):
 
 @dataclasses.dataclass(frozen=True)
 class Mutation(Variation):
-    """`rate` is each gene's chance, by default one gene for each individual.
+    """`rate` is each gene's chance.
 
-    For `Swap` and `Inversion` it is each individual's chance, by default 1.
+    By default an individual has, on average, one bit flipped, or half a gene of another kind
+    changed. For `Swap` and `Inversion`, `rate` is each individual's chance, by default 0.9.
     """
 
     rate: float | None = dataclasses.field(default=None, kw_only=True)
@@ -239,8 +264,9 @@ class Mutation(Variation):
     def _rate_for(self, genes: int) -> float:
         if self.rate is not None:
             return self.rate
-        # With a single gene, a rate of 1 would leave no child as crossover made it.
-        return 1.0 if self.kinds == ("permutation",) else min(1 / genes, 0.5)
+        if self.kinds == ("permutation",):
+            return 0.9
+        return min((1 if self.kinds == ("bits",) else 0.5) / genes, 0.5)
 
 
 class BitFlip(Mutation):
@@ -292,7 +318,16 @@ class Inversion(Mutation):
 
 
 SELECTIONS: list[type[Selection]] = [Tournament, Roulette, Rank, SUS, Truncation]
-CROSSOVERS: list[type[Crossover]] = [OnePoint, TwoPoint, Uniform, Blend, SBX, Order, PMX]
+CROSSOVERS: list[type[Crossover]] = [
+    OnePoint,
+    TwoPoint,
+    Uniform,
+    Blend,
+    SBX,
+    Differential,
+    Order,
+    PMX,
+]
 MUTATIONS: list[type[Mutation]] = [BitFlip, Reset, Gaussian, Polynomial, Swap, Inversion]
 
 for _operator in (*SELECTIONS, *CROSSOVERS, *MUTATIONS):

@@ -34,9 +34,9 @@ class Optimizer:
         "tournament" (the default), "roulette", "rank", "sus" or "truncation". A function gets
         ``(scores, n, rng)``, where lower scores are better, and returns n row numbers.
     crossover : str, operator, function, or a list of them, optional
-        "one_point", "two_point", "uniform", "blend", "sbx", "order" or "pmx". Each kind of gene
-        takes the first that suits it, or its default. A function gets ``(parents, rng)``, in which
-        rows 0 and 1 are mates and so on, and returns as many children.
+        "one_point", "two_point", "uniform", "blend", "sbx", "differential", "order" or "pmx".
+        Each kind of gene takes the first that suits it, or its default. A function gets
+        ``(parents, rng)``, where rows 0 and 1 are mates and so on, and returns as many children.
     mutation : str, operator, function, or a list of them, optional
         "bit_flip", "reset", "gaussian", "polynomial", "swap" or "inversion". A function gets
         ``(children, rng)`` and returns them changed.
@@ -93,6 +93,7 @@ class Optimizer:
         self._size, self._vectorized = int(population_size), vectorized
         self._elite = _elite_count(elitism, self._size)
         self._signs = np.where(maximize, -1.0, 1.0).ravel()
+        self._any_maximized = bool(np.any(maximize))
         self._starts = None if x0 is None else self._genome.population_of(x0)
         if self._starts and not 0 < len(self._starts[0]) <= self._size:
             raise ValueError(f"x0 must have from 1 to population_size={self._size} points.")
@@ -133,7 +134,8 @@ class Optimizer:
             raise ValueError(
                 f"maximize must have one flag for each of {scores.shape[1]} objectives."
             )
-        scores = scores * self._signs
+        if self._any_maximized:
+            scores = scores * self._signs
         violations = None
         if constraints is not None:
             violations = np.maximum(_as_columns(constraints, count, "A constraint"), 0).sum(axis=1)
@@ -236,26 +238,13 @@ class Optimizer:
         return np.arange(len(self._scores), dtype=np.float64)
 
     def _advance(self, scores: Array, violations: Array | None) -> None:
-        children, elders = self._asked, self._population
-        if elders:
-            same_kind = (violations is None) == (self._violations is None)
-            if scores.shape[1] != self._scores.shape[1] or not same_kind:
-                raise ValueError("Every generation needs the same shape of values and constraints.")
-            # The elders also make up the numbers after a short generation.
-            elite = max(self._elite, self._size - len(scores))
-            scores = np.concatenate((scores, self._scores[:elite]))
-            if violations is not None and self._violations is not None:
-                violations = np.concatenate((violations, self._violations[:elite]))
-        kept, population = self._engine.survive(
-            children, elders or children, scores, violations, self._size
-        )
-        scores = scores.take(kept, axis=0)
-        violations = None if violations is None else violations[kept]
-        generation, evaluations = (
-            self.generation + bool(elders),
-            self.evaluations + len(children[0]),
-        )
-        self._note_best(population, scores[:, 0], violations, generation)
+        young, has_elders = (self._asked, scores, violations), bool(self._population)
+        old = (self._population, self._scores, self._violations) if has_elders else young
+        # The elders also make up the numbers after a short generation.
+        elite = max(self._elite, self._size - len(scores)) if has_elders else 0
+        generation, evaluations = self.generation + has_elders, self.evaluations + len(scores)
+        population, scores, violations = self._engine.survive(young, old, elite, self._size)
+        self._note_best(population, scores, violations, generation)
         line = generation, evaluations, self._best_standing[1], scores.item(len(scores) // 2, 0)
         # One step, so that Ctrl-C cannot leave half a generation behind.
         self.__dict__.update(
@@ -272,8 +261,8 @@ class Optimizer:
         self, population: Population, scores: Array, violations: Array | None, generation: int
     ) -> None:
         """Remember the best individual ever seen. It is the first, unless that one has no value."""
-        row = int(np.isnan(scores).argmin()) if math.isnan(scores.item(0)) else 0
-        standing = 0.0 if violations is None else violations.item(row), scores.item(row)
+        row = int(np.isnan(scores[:, 0]).argmin()) if math.isnan(scores.item(0)) else 0
+        standing = 0.0 if violations is None else violations.item(row), scores.item(row, 0)
         if not math.isnan(standing[1]) and (standing < self._best_standing or not self._best):
             best = [genes[row : row + 1] for genes in population]
             self.__dict__.update(_best=best, _best_standing=standing, _improved_at=generation)
@@ -328,9 +317,8 @@ def _as_columns(values: Any, count: int, source: str) -> Array:
         array = np.asarray(values)
     except ValueError as error:
         raise ValueError(f"{source} must give values of the same shape for all points.") from error
-    if array.dtype.kind not in "biuf":
-        if not all(isinstance(value, Real) for value in array.flat):
-            raise TypeError(f"{source} must give real numbers, not values like {array.flat[0]!r}.")
+    if array.dtype.kind not in "biuf" and not all(isinstance(value, Real) for value in array.flat):
+        raise TypeError(f"{source} must give real numbers, not values like {array.flat[0]!r}.")
     if array.ndim not in (1, 2) or len(array) != count or array.size == 0:
         raise ValueError(
             f"{source} must give a value for each of the {count} points, but its values have "

@@ -228,10 +228,9 @@ class Search:
 
     def _tell(self, values: Any) -> None:
         optimizer = self._optimizer
-        if not optimizer.evaluations and len(
-            shape := np.shape(values[:1] if isinstance(values, list) else values)
-        ):
-            if (math.prod(shape[1:]) > 1) != self._several:
+        if not optimizer.evaluations:
+            shape = np.shape(values[:1] if isinstance(values, list) else values)
+            if shape and (math.prod(shape[1:]) > 1) != self._several:
                 raise ValueError(
                     f"The objective gives values of shape {shape[1:]} for a point. minimize and "
                     "maximize need one number, and pareto needs two or more."

@@ -5,53 +5,55 @@ that class's input checks, and swaps the compiled engine for the textbook code i
 """
 
 import functools
+from typing import ClassVar
 
 import briskfit
+from briskfit._checks import Engine
 from briskfit.reference import _engine, ga
 
 
 class KMeans(briskfit.KMeans):
-    _engine = _engine
+    _engine: ClassVar[Engine] = _engine
 
 
 class KDTree(briskfit.KDTree):
-    _engine = _engine
+    _engine: ClassVar[Engine] = _engine
 
 
 class DBSCAN(briskfit.DBSCAN):
-    _engine = _engine
+    _engine: ClassVar[Engine] = _engine
 
 
 class NearestNeighbors(briskfit.NearestNeighbors):
-    _engine = _engine
+    _engine: ClassVar[Engine] = _engine
 
 
 class KNeighborsClassifier(briskfit.KNeighborsClassifier):
-    _engine = _engine
+    _engine: ClassVar[Engine] = _engine
 
 
 class KNeighborsRegressor(briskfit.KNeighborsRegressor):
-    _engine = _engine
+    _engine: ClassVar[Engine] = _engine
 
 
 class SVC(briskfit.SVC):
-    _engine = _engine
+    _engine: ClassVar[Engine] = _engine
 
 
 class NuSVC(briskfit.NuSVC):
-    _engine = _engine
+    _engine: ClassVar[Engine] = _engine
 
 
 class SVR(briskfit.SVR):
-    _engine = _engine
+    _engine: ClassVar[Engine] = _engine
 
 
 class NuSVR(briskfit.NuSVR):
-    _engine = _engine
+    _engine: ClassVar[Engine] = _engine
 
 
 class OneClassSVM(briskfit.OneClassSVM):
-    _engine = _engine
+    _engine: ClassVar[Engine] = _engine
 
 
 choose_k = functools.partial(briskfit.choose_k, _estimator=KMeans)

@@ -28,6 +28,7 @@ TwoPoint = _twin(ga.TwoPoint)
 Uniform = _twin(ga.Uniform)
 Blend = _twin(ga.Blend)
 SBX = _twin(ga.SBX)
+Differential = _twin(ga.Differential)
 Order = _twin(ga.Order)
 PMX = _twin(ga.PMX)
 

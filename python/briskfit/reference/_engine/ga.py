@@ -16,7 +16,7 @@ def _units(seed: Seed, *shape: int, stream: int = 0) -> Array:
 
 
 def _index(unit: Any, bound: Any) -> Any:
-    return (np.floor(unit * 2**32).astype(np.int64) * bound) >> 32
+    return (np.floor(unit * 2**32).astype(np.uint64) * bound >> 32).astype(np.int64)
 
 
 def _two_places(first_unit: float, second_unit: float, count: int) -> list[int]:
@@ -96,8 +96,6 @@ def cross(
 ) -> Array:
     count, genes = len(parents), population.shape[1]
     couples = (count + 1) // 2
-    if name in ("order", "pmx") and np.any(np.sort(population) != np.arange(genes)):
-        raise ValueError("Each row of the population must be a permutation of 0, 1, ..., n - 1.")
     if name in ("blend", "sbx"):
         weights = _mixing_weights(name, parameter, couples, genes, seed)
     coins = random_words((seed[0], seed[1] + 1), couples * -(-genes // 32)).reshape(couples, -1)
@@ -113,13 +111,18 @@ def cross(
             children[c] = np.where(places > _index(cuts[0], genes - 1), mate, own)
         elif name == "two_point":
             children[c, begin:end] = mate[begin:end]
-        elif name == "uniform":
+        elif name == "uniform" or (name == "differential" and _index(cuts[0], 2**32) % 2):
             children[c] = np.where(coins[c // 2, places // 32] >> places % 32 & 1, mate, own)
         elif name in ("order", "pmx"):
             children[c] = (_order_child if name == "order" else _pmx_child)(own, mate, begin, end)
         else:
             low, high, whole = bounds
-            mixed = np.clip(own + weights[c] * (mate - own), low, high)
+            if name == "differential":
+                to, start = population[np.sort(parents[np.array([c + 2, c + 3]) % count])]
+                mixed = own / 2 + mate / 2 + (to - start) * (parameter * (0.5 + cuts[c % 2]))
+            else:
+                mixed = own + weights[c] * (mate - own)
+            mixed = np.clip(mixed, low, high)
             children[c] = np.floor(mixed + 0.5) if whole else mixed
     return children
 
@@ -196,11 +199,21 @@ def _copies(parts: list[Array], standings: Array) -> Iterator[bool]:
         seen.add(key)
 
 
-def survive(
-    children: list[Array], elders: list[Array], scores: Array, violations: Array | None, count: int
-) -> tuple[Array, list[Array]]:
-    parts = [np.concatenate(pair)[: len(scores)] for pair in zip(children, elders, strict=True)]
-    scores = _nan_last(scores)
+Generation = tuple[list[Array], Array, Array | None]
+
+
+def survive(young: Generation, old: Generation, elite: int, count: int) -> Generation:
+    if young[1].shape[1] != old[1].shape[1] or (young[2] is None) != (old[2] is None):
+        raise ValueError("Every generation needs the same shape of genes, values and constraints.")
+
+    def joined(children: Any, elders: Any) -> Any:
+        return None if children is None else np.concatenate([children, elders[:elite]])
+
+    parts, values, violations = (
+        list(map(joined, young[0], old[0])),
+        *map(joined, young[1:], old[1:]),
+    )
+    scores = _nan_last(values)
     broken = np.zeros(len(scores)) if violations is None else _nan_last(violations)
     is_copy = np.fromiter(_copies(parts, np.column_stack([broken, scores])), bool)
     if scores.shape[1] == 1:
@@ -211,7 +224,12 @@ def survive(
             members = (fronts == front) & ~is_copy
             crowding[members] = _crowding(scores[members])
         order = np.lexsort((-crowding, fronts, is_copy))
-    return order[:count], [part[order[:count]] for part in parts]
+    kept = order[:count]
+    return (
+        [part[kept] for part in parts],
+        values[kept],
+        None if violations is None else broken[kept],
+    )
 
 
 def decode_bits(bits: Array, widths: Array, gray: Array) -> Array:
