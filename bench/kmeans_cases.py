@@ -83,7 +83,7 @@ SPARSE = Job(**{**vars(FROM_START), "name": "k-means, sparse"})
 
 
 def use_model(library, X, start, method):
-    model = library.KMeans(len(start), init=start, max_iter=1).fit(start)
+    model = library.KMeans(len(start), init=start, max_iter=1).fit(np.vstack([start, start]))
     return lambda: getattr(model, method)(X)
 
 

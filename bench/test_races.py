@@ -9,7 +9,7 @@ import pytest
 
 from briskfit.bench._race import Entry, Unsupported
 
-MODULES = ("kmeans_cases", "neighbor_cases", "svm_cases", "ga_cases")
+MODULES = ("kmeans_cases", "neighbor_cases", "svm_cases", "ga_cases", "model_cases")
 
 
 class Replay:

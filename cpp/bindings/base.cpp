@@ -5,6 +5,18 @@
 
 namespace briskfit::python {
 
+namespace {
+
+// Handing the GIL to another thread would take longer than a pass over a small matrix.
+template <class Pass>
+auto one_pass(const Matrix& x, const Work& work, Pass pass) {
+  const auto task = [&](const Team& team) { return pass(x.rows(), team); };
+  Monitor idle;
+  return x.size() * row_work(x.rows()) < (1 << 17) ? task(Team(1, idle)) : without_gil(work, task);
+}
+
+}  // namespace
+
 void bind_base(py::module_& module) {
   module.attr("version") = BRISKFIT_VERSION;
   module.attr("compiler") = BRISKFIT_COMPILER;
@@ -17,12 +29,13 @@ void bind_base(py::module_& module) {
     forced_routes[static_cast<int>(which)] = route;
   });
 
-  module.def("max_abs", [](const Matrix& x, const Work& work) {
-    return without_gil(work, [&](const Team& team) { return max_abs(x.rows(), team); });
+  module.def("max_abs",
+             [](const Matrix& x, const Work& work) { return one_pass(x, work, max_abs); });
+  module.def("column_ranges", [](const Matrix& x, const Work& work) {
+    return to_numpy(one_pass(x, work, column_ranges), {2, x.cols()});
   });
   module.def("column_moments", [](const Matrix& x, const Work& work) {
-    const auto moments =
-        without_gil(work, [&](const Team& team) { return column_moments(x.rows(), team); });
+    const auto moments = one_pass(x, work, column_moments);
     return py::make_tuple(py::array_t<double>(x.cols(), moments.mean.data()),
                           py::array_t<double>(x.cols(), moments.variance.data()));
   });

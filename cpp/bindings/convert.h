@@ -103,6 +103,9 @@ void bind_kmeans(py::module_& module);
 void bind_neighbors(py::module_& module);
 void bind_svm(py::module_& module);
 void bind_ga(py::module_& module);
+void bind_linear(py::module_& module);
+void bind_trees(py::module_& module);
+void bind_networks(py::module_& module);
 
 }  // namespace briskfit::python
 

@@ -8,4 +8,7 @@ PYBIND11_MODULE(_briskfit, module) {
   bind_neighbors(module);
   bind_svm(module);
   bind_ga(module);
+  bind_linear(module);
+  bind_trees(module);
+  bind_networks(module);
 }

@@ -3,11 +3,6 @@
 namespace briskfit {
 namespace {
 
-struct Entry {
-  double value, weight;
-  bool operator<(const Entry& other) const { return value < other.value; }
-};
-
 double midpoint(double low, double high) { return (low + high) / 2; }
 
 double median(std::span<double> values) {
@@ -16,35 +11,13 @@ double median(std::span<double> values) {
   return values.size() % 2 ? *middle : midpoint(*std::max_element(values.begin(), middle), *middle);
 }
 
-// Quickselect on weight: narrows to the first entry at which the running weight reaches a half.
-double weighted_median(std::span<Entry> entries, double total) {
-  // Weights such as 0.1 do not add up exactly, and an even split must not depend on that.
-  const double slack = 0x1p-40 * total, half = total / 2;
-  auto begin = entries.begin(), end = entries.end();
-  double below = 0;
-  while (end - begin > 1) {
-    const auto middle = begin + (end - begin) / 2;
-    std::nth_element(begin, middle, end);
-    double left = below;
-    for (auto entry = begin; entry != middle; ++entry) left += entry->weight;
-    if (left >= half - slack) {
-      end = middle;
-    } else {
-      begin = middle;
-      below = left;
-    }
-  }
-  if (below + begin->weight > half + slack || end == entries.end()) return begin->value;
-  return midpoint(begin->value, std::min_element(end, entries.end())->value);
-}
-
 template <class T>
 void medians_of(const Dense<T>& x, Weights weights, std::span<const Index> members, double total,
                 double* medians, const Team& team) {
   // Several columns at a time, so that each row's cache line is fetched once.
   const size_t count = members.size(), batch = std::clamp<size_t>((1 << 20) / count, 1, 16);
   Buffer<double> values(batch * count);
-  Buffer<Entry> entries(weights.values ? count : 0);
+  Buffer<WeightedValue> entries(weights.values ? count : 0);
   for (size_t first = 0; first < x.cols; first += batch) {
     team.poll();
     const size_t width = std::min(batch, x.cols - first);
@@ -65,7 +38,7 @@ void medians_of(const Csr& x, Weights weights, std::span<const Index> members, d
   std::vector<double> stored(x.cols);
   for (Index i : members) x.for_each_in_row(i, [&](size_t c, double) { stored[c] += weights[i]; });
   std::vector<Index> list_of(x.cols, -1);
-  std::vector<std::vector<Entry>> lists;
+  std::vector<std::vector<WeightedValue>> lists;
   for (size_t c = 0; c < x.cols; ++c) {
     if (stored[c] < 0.49 * total) continue;
     list_of[c] = static_cast<Index>(lists.size());
@@ -86,6 +59,28 @@ void medians_of(const Csr& x, Weights weights, std::span<const Index> members, d
 }
 
 }  // namespace
+
+// Quickselect on weight: narrows to the first entry at which the running weight reaches a half.
+double weighted_median(std::span<WeightedValue> entries, double total) {
+  // Weights such as 0.1 do not add up exactly, and an even split must not depend on that.
+  const double slack = 0x1p-40 * total, half = total / 2;
+  auto begin = entries.begin(), end = entries.end();
+  double below = 0;
+  while (end - begin > 1) {
+    const auto middle = begin + (end - begin) / 2;
+    std::nth_element(begin, middle, end);
+    double left = below;
+    for (auto entry = begin; entry != middle; ++entry) left += entry->weight;
+    if (left >= half - slack) {
+      end = middle;
+    } else {
+      begin = middle;
+      below = left;
+    }
+  }
+  if (below + begin->weight > half + slack || end == entries.end()) return begin->value;
+  return midpoint(begin->value, std::min_element(end, entries.end())->value);
+}
 
 void weighted_medians(const Rows& x, Weights weights, std::span<const Index> members,
                       double* medians, const Team& team) {

@@ -7,6 +7,14 @@
 
 namespace briskfit {
 
+struct WeightedValue {
+  double value, weight;
+  bool operator<(const WeightedValue& other) const { return value < other.value; }
+};
+
+// Reorders the entries, whose weights add up to `total`.
+double weighted_median(std::span<WeightedValue> entries, double total);
+
 // `members` lists at least one row, and only rows of positive weight.
 void weighted_medians(const Rows& x, Weights weights, std::span<const Index> members,
                       double* medians, const Team& team);

@@ -12,10 +12,11 @@
   extern const GramKernels gram;       \
   extern const BoxKernels box;         \
   extern const SmoKernels smo;         \
+  extern const LayerKernels layer;     \
   extern const GeneticKernels genetic; \
   }
 #define BRISKFIT_TABLE(name, isa) \
-  Kernels { #name, isa::row, name::sketch, isa::gram, isa::box, isa::smo, isa::genetic }
+  Kernels { #name, isa::row, name::sketch, isa::gram, isa::box, isa::smo, isa::genetic, isa::layer }
 
 namespace briskfit::simd {
 

@@ -31,6 +31,7 @@ struct GramKernels;
 struct BoxKernels;
 struct SmoKernels;
 struct GeneticKernels;
+struct LayerKernels;
 
 struct Kernels {
   const char* name;
@@ -40,6 +41,7 @@ struct Kernels {
   const BoxKernels& box;
   const SmoKernels& smo;
   const GeneticKernels& genetic;
+  const LayerKernels& layer;
 };
 
 const Kernels& kernels();

@@ -163,6 +163,46 @@ std::vector<double> column_offsets(const DenseRows& x, size_t samples) {
       x);
 }
 
+Buffer<double> column_ranges(const Rows& x, const Team& team) {
+  const size_t rows = row_count(x), cols = column_count(x);
+  require(rows > 0 && cols > 0, "X is empty.");
+  const size_t chunk =
+      std::holds_alternative<Csr>(x) ? rows : std::max(chunk_for(cols / 4), ceil_div(rows, 16));
+  auto parts = team.map_chunks(rows, chunk, [&](size_t begin, size_t end, size_t) {
+    return std::visit(
+        [&]<class Matrix>(const Matrix& matrix) {
+          using T = typename Matrix::Value;
+          Buffer<T> low(cols, std::numeric_limits<T>::infinity()), high(cols, -low[0]);
+          std::vector<size_t> stored(kIsSparse<Matrix> ? cols : 0);
+          T* __restrict lows = low.data(), * __restrict highs = high.data();
+          const auto take = [=](size_t c, T value) {
+            lows[c] = value < lows[c] ? value : lows[c];
+            highs[c] = value > highs[c] ? value : highs[c];
+          };
+          for (size_t i = begin; i < end; ++i) {
+            matrix.for_each_in_row(i, [&](size_t c, double value) {
+              take(c, static_cast<T>(value));
+              if constexpr (kIsSparse<Matrix>) ++stored[c];
+            });
+          }
+          for (size_t c = 0; c < stored.size(); ++c) {
+            if (stored[c] < rows) take(c, 0);
+          }
+          Buffer<double> both(low.begin(), low.end());
+          both.insert(both.end(), high.begin(), high.end());
+          return both;
+        },
+        x);
+  });
+  for (const auto& part : parts) {
+    for (size_t c = 0; c < cols; ++c) {
+      parts[0][c] = std::min(parts[0][c], part[c]);
+      parts[0][cols + c] = std::max(parts[0][cols + c], part[cols + c]);
+    }
+  }
+  return std::move(parts[0]);
+}
+
 ColumnMoments column_moments(const Rows& x, const Team& team) {
   require(row_count(x) > 0, "X has no rows.");
   return std::visit([&](const auto& rows) { return moments_of(rows, team); }, x);

@@ -34,6 +34,9 @@ struct ColumnMoments {
 };
 ColumnMoments column_moments(const Rows& x, const Team& team);
 
+// Each column's least value, and then each one's greatest. Expects no NaN.
+Buffer<double> column_ranges(const Rows& x, const Team& team);
+
 inline Rows as_rows(const DenseRows& x) {
   return std::visit([](const auto& rows) { return Rows(rows); }, x);
 }

@@ -7,17 +7,22 @@ from briskfit._briskfit import version as __version__
 from briskfit._config import show_config
 
 if TYPE_CHECKING:
-    from briskfit import bench, ga, reference
+    from briskfit import bench, ga, nn, reference
     from briskfit._cluster_scores import ChoiceOfK, choose_k, silhouette_samples, silhouette_score
     from briskfit._dbscan import DBSCAN, k_distances
+    from briskfit._forest import RandomForestClassifier, RandomForestRegressor
     from briskfit._kdtree import KDTree
     from briskfit._kmeans import KMeans, kmeans_plusplus
+    from briskfit._linear import LinearRegression
+    from briskfit._mlp import MLPClassifier, MLPRegressor
     from briskfit._neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
     from briskfit._svm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+    from briskfit._tree import DecisionTreeClassifier, DecisionTreeRegressor
+    from briskfit._tree_structure import Tree
     from briskfit.ga import GAFeatureSelector, GASearchCV
 
 # Importing scikit-learn takes most of a second, so each name loads on first use.
-_SUBMODULES = ("bench", "ga", "reference")
+_SUBMODULES = ("bench", "ga", "nn", "reference")
 _NAMES_BY_MODULE = {
     "_cluster_scores": ("ChoiceOfK", "choose_k", "silhouette_samples", "silhouette_score"),
     "_dbscan": ("DBSCAN", "k_distances"),
@@ -25,6 +30,11 @@ _NAMES_BY_MODULE = {
     "_kmeans": ("KMeans", "kmeans_plusplus"),
     "_neighbors": ("KNeighborsClassifier", "KNeighborsRegressor", "NearestNeighbors"),
     "_svm": ("SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM"),
+    "_forest": ("RandomForestClassifier", "RandomForestRegressor"),
+    "_linear": ("LinearRegression",),
+    "_mlp": ("MLPClassifier", "MLPRegressor"),
+    "_tree": ("DecisionTreeClassifier", "DecisionTreeRegressor"),
+    "_tree_structure": ("Tree",),
     "ga": ("GAFeatureSelector", "GASearchCV"),
 }
 
@@ -33,22 +43,31 @@ __all__ = [
     "SVC",
     "SVR",
     "ChoiceOfK",
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
     "GAFeatureSelector",
     "GASearchCV",
     "KDTree",
     "KMeans",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
+    "LinearRegression",
+    "MLPClassifier",
+    "MLPRegressor",
     "NearestNeighbors",
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+    "Tree",
     "__version__",
     "bench",
     "choose_k",
     "ga",
     "k_distances",
     "kmeans_plusplus",
+    "nn",
     "reference",
     "show_config",
     "silhouette_samples",

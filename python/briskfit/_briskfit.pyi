@@ -5,6 +5,8 @@ from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
 
+from briskfit._network import Layout, Lesson, Update
+
 _Array: TypeAlias = NDArray[Any]
 # An array, or a SciPy CSR matrix in canonical form.
 _Matrix: TypeAlias = Any
@@ -139,3 +141,46 @@ def survive(young: _Generation, old: _Generation, elite: int, count: int, /) -> 
 def pareto_fronts(scores: _Array, violations: _Array | None, /) -> _Array: ...
 def decode_bits(bits: _Array, widths: _Array, gray: _Array, /) -> _Array: ...
 def evaluate_compiled(function: Any, points: _Array, work: _Work, /) -> _Array: ...
+def column_ranges(X: _Matrix, work: _Work, /) -> _Array: ...
+def scatter(
+    X: _Matrix,
+    y: _Array,
+    weights: _Array | None,
+    shift: _Array,
+    probes: _Array | None,
+    work: _Work,
+    /,
+) -> _Array: ...
+def grow_trees(
+    X: _Matrix,
+    y: _Array,
+    classes: int,
+    criterion: str,
+    weights: _Array | None,
+    options: dict[str, Any],
+    keys: list[int],
+    *,
+    draws: int,
+    balanced: bool,
+    work: _Work,
+) -> list[tuple[_Array, _Array, _Array, _Array, _Array, int]]: ...
+def bootstrap_counts(weights: _Array | None, rows: int, draws: int, key: int, /) -> _Array: ...
+def find_leaves(X: _Matrix, nodes: list[_Array], work: _Work, /) -> _Array: ...
+def mean_values(
+    X: _Matrix, nodes: list[_Array], values: list[_Array], work: _Work, /
+) -> _Array: ...
+def train_epoch(
+    layout: Layout,
+    state: _Array,
+    lesson: Lesson,
+    update: Update,
+    steps: int,
+    batch: int,
+    shuffle: _Seed | None,
+    with_outputs: bool,
+    work: _Work,
+) -> tuple[float, int, _Array | None]: ...
+def network_objective(
+    layout: Layout, parameters: _Array, lesson: Lesson, with_gradient: bool, work: _Work
+) -> tuple[float, _Array]: ...
+def network_outputs(layout: Layout, parameters: _Array, X: _Matrix, work: _Work) -> _Array: ...

@@ -140,7 +140,7 @@ class DBSCAN(ClusterMixin, Estimator):
 
         With ``metric="precomputed"``, X holds the distances to all the training rows.
         """
-        self._require_fit()
+        self._require_fit(X)
         work = work_for(self.n_jobs)
         rows, _ = checked_points(X, self._metric, self._params, self._engine, work, self._magnitude)
         self._check_features(X)
@@ -149,7 +149,7 @@ class DBSCAN(ClusterMixin, Estimator):
             batches = query_batches(rows, geometry, sparse)
             return np.concatenate([index.predict(batch, work) for batch in batches])
 
-        core_labels = self.labels_[self.core_sample_indices_]
+        core_labels = self._core_labels()
         none = np.iinfo(np.intp).max
         labels = np.full(rows.shape[0], none)
         search = PairwiseSearch(self.components_, self._metric, self._params)
@@ -195,12 +195,20 @@ class DBSCAN(ClusterMixin, Estimator):
             search = PairwiseSearch(X, self._metric, self._params)
         return lambda listed: search.within(X[listed], radius, False, work)[:2], batch
 
+    def _core_labels(self) -> Array:
+        try:
+            return np.asarray(self.labels_)[self.core_sample_indices_]
+        except IndexError as error:
+            raise ValueError(
+                "core_sample_indices_ does not fit labels_: it was altered."
+            ) from error
+
     def _derive(self) -> tuple[Any, bool] | None:
         geometry = geometry_of(self._metric, self._params)
         if geometry is None:
             return None
         images = searchable(geometry.stored(self.components_))
-        labels, radius = self.labels_[self.core_sample_indices_], geometry.image_radius(self._eps)
+        labels, radius = self._core_labels(), geometry.image_radius(self._eps)
         index = self._engine.CoreIndex(images, labels, geometry.p, radius, work_for(self.n_jobs))
         return index, sp.issparse(images)
 

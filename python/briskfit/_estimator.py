@@ -7,6 +7,7 @@ from typing import Any, ClassVar, TypeVar, cast
 import numpy as np
 from sklearn import get_config
 from sklearn.base import BaseEstimator
+from sklearn.utils._param_validation import make_constraint
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from briskfit import _briskfit
@@ -38,12 +39,34 @@ class Estimator(BaseEstimator):
 
     _engine: ClassVar[Engine] = _briskfit
 
+    # scikit-learn works these two out afresh on every call, which takes longer than a small fit.
+    @classmethod
+    @functools.cache
+    def _get_param_names(cls) -> list[str]:
+        return super()._get_param_names()
+
+    @classmethod
+    @functools.cache
+    def _compiled_constraints(cls) -> dict[str, list[Any]]:
+        constraints = cls._parameter_constraints.items()
+        return {name: [make_constraint(one) for one in choices] for name, choices in constraints}
+
+    def _validate_params(self) -> None:
+        values = vars(self)
+        for name, choices in self._compiled_constraints().items():
+            if name in values and not any(one.is_satisfied_by(values[name]) for one in choices):
+                super()._validate_params()
+
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store each of a constructor's `locals()` under its own name."""
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def _note_features(self, X: Any, y: Any = "no_validation") -> None:
-        validate_data(self, X, y, skip_check_array=True)
+        if type(X) is np.ndarray and X.ndim == 2 and y is not None:
+            vars(self).pop("feature_names_in_", None)
+            self.n_features_in_ = X.shape[1]
+        else:
+            validate_data(self, X, y, skip_check_array=True)
 
     def _require_fit(self, X: Any = None) -> None:
         """Also refuse a table with other columns, which says more than any fault in its values."""

@@ -7,10 +7,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
-from sklearn.utils import Tags, check_consistent_length, check_scalar, column_or_1d
+from sklearn.utils import Tags, check_scalar
 from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_y
 
 from briskfit._checks import Array, Rows, csr_output
 from briskfit._estimator import Estimator, unchanged_on_error
@@ -23,6 +21,7 @@ from briskfit._search import (
     search_over,
     with_diagonal,
 )
+from briskfit._targets import checked_labels, checked_quantities, encoded_columns
 from briskfit._threads import Work, work_for
 
 
@@ -96,7 +95,7 @@ class _Neighbors(MultiOutputMixin, Estimator):
         return search_over(self._fit_X, metric, params, self._engine, work_for(self.n_jobs))
 
     def _queries(self, X: Any) -> tuple[Rows, Work]:
-        self._require_fit()
+        self._require_fit(X)
         work, metric = work_for(self.n_jobs), self.effective_metric_
         if X is None:
             is_graph = metric == "precomputed" and sp.issparse(self._fit_X)
@@ -247,12 +246,6 @@ class _Voters(_Neighbors):
         self.metric_params = metric_params
         self.n_jobs = n_jobs
 
-    def _fit_rows_and_check(self, X: Any, y: Any, *, numeric: bool) -> Array:
-        self._fit_rows(X, y)
-        y = _check_y(y, multi_output=True, y_numeric=numeric, estimator=self)
-        check_consistent_length(self._fit_X, y)
-        return y.toarray() if sp.issparse(y) else y
-
     def _voters(self, X: Any) -> tuple[Array, Array | None]:
         """Each row's neighbours, and their weights unless those are equal."""
         distances, indices = self.kneighbors(X)
@@ -297,14 +290,10 @@ class KNeighborsClassifier(ClassifierMixin, _Voters):
     @unchanged_on_error
     def fit(self, X: Any, y: Any) -> Self:
         """Index the rows of X with their classes y, of one or several columns, and return self."""
-        y = self._fit_rows_and_check(X, y, numeric=False)
-        self.outputs_2d_ = y.ndim == 2 and y.shape[1] > 1
-        if not self.outputs_2d_:
-            y = column_or_1d(y, warn=True)
-        check_classification_targets(y)
-        encoded = [np.unique(column, return_inverse=True) for column in y.reshape(len(y), -1).T]
-        self.classes_ = [names for names, _ in encoded] if self.outputs_2d_ else encoded[0][0]
-        self._y = np.column_stack([codes for _, codes in encoded])
+        self._fit_rows(X, y)
+        classes, self._y = encoded_columns(checked_labels(y, self._fit_X, several=True))
+        self.outputs_2d_ = len(classes) > 1
+        self.classes_ = classes if self.outputs_2d_ else classes[0]
         return self
 
     def predict(self, X: Any) -> Array:
@@ -328,9 +317,9 @@ class KNeighborsClassifier(ClassifierMixin, _Voters):
         for classes, codes in zip(
             self.classes_ if self.outputs_2d_ else [self.classes_], self._y.T, strict=True
         ):
-            if len(classes) <= codes.max():
+            if np.ndim(classes) != 1 or len(classes) <= (chosen := codes[indices]).max():
                 raise ValueError("classes_ does not fit the training labels: it was altered.")
-            cells = codes[indices] + np.arange(len(indices))[:, None] * len(classes)
+            cells = chosen + np.arange(len(indices))[:, None] * len(classes)
             amounts = None if weights is None else weights.ravel()
             votes = np.bincount(cells.ravel(), amounts, len(indices) * len(classes))
             outputs.append((np.asarray(classes), votes.reshape(len(indices), -1)))
@@ -348,7 +337,8 @@ class KNeighborsRegressor(RegressorMixin, _Voters):
     @unchanged_on_error
     def fit(self, X: Any, y: Any) -> Self:
         """Index the rows of X with their targets y, of one or several columns, and return self."""
-        self._y = np.array(self._fit_rows_and_check(X, y, numeric=True), dtype=np.float64)
+        self._fit_rows(X, y)
+        self._y = checked_quantities(y, self._fit_X, several=True).copy()
         return self
 
     def predict(self, X: Any) -> Array:

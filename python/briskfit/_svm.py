@@ -5,14 +5,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, OutlierMixin, RegressorMixin
-from sklearn.utils import check_consistent_length, compute_class_weight
+from sklearn.utils import compute_class_weight
 from sklearn.utils._param_validation import Hidden, Interval, StrOptions
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_y
 
-from briskfit._checks import Array, check_magnitude
+from briskfit._checks import Array
 from briskfit._estimator import unchanged_on_error
 from briskfit._svm_base import BaseSVM
+from briskfit._targets import checked_labels, checked_quantities, encoded
 from briskfit._threads import work_for
 
 _C = [Interval(Real, 0, None, closed="right")]
@@ -43,10 +42,8 @@ class _Classifier(ClassifierMixin, BaseSVM):
             )
         work = work_for(self.n_jobs)
         rows = self._training_rows(X, y, work)
-        y = _check_y(y, estimator=self)
-        check_consistent_length(rows, y)
-        check_classification_targets(y)
-        self.classes_, labels = np.unique(y, return_inverse=True)
+        y = checked_labels(y, rows)
+        self.classes_, labels = encoded(y)
         count = len(self.classes_)
         if count < 2:
             raise ValueError("The number of classes has to be greater than one, but y has 1 class.")
@@ -74,7 +71,7 @@ class _Classifier(ClassifierMixin, BaseSVM):
         For more, ``decision_function_shape="ovo"`` gives one for each pair, positive for its first
         class. "ovr" gives each class's votes, plus a fraction that grows with its confidence.
         """
-        self._require_fit()
+        self._require_fit(X)
         if len(self.classes_) == 2:
             return self._decisions(X).ravel()
         if self.decision_function_shape == "ovo":
@@ -83,7 +80,7 @@ class _Classifier(ClassifierMixin, BaseSVM):
 
     def predict(self, X: Any) -> Array:
         """Return the class with the most votes. A tie goes to the first, or see `break_ties`."""
-        self._require_fit()
+        self._require_fit(X)
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'.")
         if len(self.classes_) == len(self.n_support_) == 2:
@@ -231,9 +228,7 @@ class _Regressor(RegressorMixin, BaseSVM):
         """Train on the rows of X and their targets y, and return self."""
         work = work_for(self.n_jobs)
         rows = self._training_rows(X, y, work)
-        targets = _check_y(y, y_numeric=True, estimator=self).astype(np.float64)
-        check_consistent_length(rows, targets)
-        check_magnitude(max(np.abs(targets).max(), 1), "y")
+        targets = checked_quantities(y, rows)
         if self._formulation == "nu_svr" and np.isinf(self.C):
             raise ValueError("C must be finite for NuSVR.")
         weights = self._row_weights(sample_weight, rows)

@@ -275,7 +275,7 @@ class BaseSVM(Estimator):
         return np.concatenate([[0], np.cumsum(self.n_support_)])
 
     def _query_rows(self, X: Any, work: Work) -> Rows:
-        self._require_fit()
+        self._require_fit(X)
         if "_training_data" in self.__dict__:
             return self._kernel_matrix(self.kernel(X, self._training_data), work)
         if self._kernel[0] == "precomputed":

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 import briskfit
 from briskfit._checks import Engine
-from briskfit.reference import _engine, ga
+from briskfit.reference import _engine, ga, nn
 
 
 class KMeans(briskfit.KMeans):
@@ -56,6 +56,36 @@ class OneClassSVM(briskfit.OneClassSVM):
     _engine: ClassVar[Engine] = _engine
 
 
+class DecisionTreeClassifier(briskfit.DecisionTreeClassifier):
+    _engine: ClassVar[Engine] = _engine
+
+
+class DecisionTreeRegressor(briskfit.DecisionTreeRegressor):
+    _engine: ClassVar[Engine] = _engine
+
+
+class RandomForestClassifier(briskfit.RandomForestClassifier):
+    _engine: ClassVar[Engine] = _engine
+    _tree_class = DecisionTreeClassifier
+
+
+class RandomForestRegressor(briskfit.RandomForestRegressor):
+    _engine: ClassVar[Engine] = _engine
+    _tree_class = DecisionTreeRegressor
+
+
+class LinearRegression(briskfit.LinearRegression):
+    _engine: ClassVar[Engine] = _engine
+
+
+class MLPClassifier(briskfit.MLPClassifier):
+    _engine: ClassVar[Engine] = _engine
+
+
+class MLPRegressor(briskfit.MLPRegressor):
+    _engine: ClassVar[Engine] = _engine
+
+
 choose_k = functools.partial(briskfit.choose_k, _estimator=KMeans)
 k_distances = functools.partial(briskfit.k_distances, _engine=_engine)
 kmeans_plusplus = functools.partial(briskfit.kmeans_plusplus, _engine=_engine)
@@ -66,18 +96,26 @@ __all__ = [
     "DBSCAN",
     "SVC",
     "SVR",
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
     "KDTree",
     "KMeans",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
+    "LinearRegression",
+    "MLPClassifier",
+    "MLPRegressor",
     "NearestNeighbors",
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
     "choose_k",
     "ga",
     "k_distances",
     "kmeans_plusplus",
+    "nn",
     "silhouette_samples",
     "silhouette_score",
 ]

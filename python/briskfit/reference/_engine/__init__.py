@@ -1,6 +1,6 @@
 """The functions of the compiled extension, in textbook NumPy. Nothing here imports it."""
 
-from .base import column_moments, max_abs, random_words
+from .base import column_moments, column_ranges, max_abs, random_words, scatter
 from .ga import cross, decode_bits, evaluate_compiled, mutate, pareto_fronts, select, survive
 from .kmeans import (
     center_costs,
@@ -11,31 +11,42 @@ from .kmeans import (
     silhouettes,
 )
 from .neighbors import CoreIndex, Index, dbscan, dbscan_of_graph, to_lists
+from .networks import network_objective, network_outputs, train_epoch
 from .svm import SupportVectors, tally_votes, train_svm
+from .trees import bootstrap_counts, find_leaves, grow_trees, mean_values
 
 __all__ = [
     "CoreIndex",
     "Index",
     "SupportVectors",
+    "bootstrap_counts",
     "center_costs",
     "center_distances",
     "column_moments",
+    "column_ranges",
     "cross",
     "dbscan",
     "dbscan_of_graph",
     "decode_bits",
     "evaluate_compiled",
+    "find_leaves",
+    "grow_trees",
     "lloyd",
     "max_abs",
+    "mean_values",
     "mutate",
     "nearest_centers",
+    "network_objective",
+    "network_outputs",
     "pareto_fronts",
     "random_words",
+    "scatter",
     "seed_centers",
     "select",
     "silhouettes",
     "survive",
     "tally_votes",
     "to_lists",
+    "train_epoch",
     "train_svm",
 ]

@@ -43,6 +43,25 @@ def column_moments(X: Any, work: Any) -> tuple[Array, Array]:
     return X[0] + (X - X[0]).mean(axis=0), (X - X[0]).var(axis=0)
 
 
+def column_ranges(X: Any, work: Any) -> Array:
+    return np.array([dense(X).min(axis=0), dense(X).max(axis=0)])
+
+
+def weighted_median(values: Array, weights: Array) -> float:
+    order = np.argsort(values)
+    shares = np.cumsum(weights[order]) / weights.sum()
+    low, high = np.argmax(shares >= 0.5 - 2.0**-40), np.argmax(shares > 0.5 + 2.0**-40)
+    return (values[order[low]] + values[order[high]]) / 2
+
+
+def scatter(
+    X: Any, y: Array, weights: Array | None, shift: Array, probes: Array | None, work: Any
+) -> Array:
+    Z = np.column_stack([np.hstack([dense(X), y]) - shift, np.ones(len(y))])
+    Z = Z if weights is None else Z * np.sqrt(weights)[:, None]
+    return Z.T @ Z if probes is None else (Z @ probes.T).T @ Z
+
+
 def philox(counters: Sequence[Array], key: int) -> list[Array]:
     """Philox4x32-10, by Salmon, Moraes, Dror and Shaw, on four arrays of 32-bit words."""
     mask = 0xFFFFFFFF
@@ -62,3 +81,12 @@ def random_words(seed: Seed, count: int) -> Array:
     stream_words = [np.full_like(position, half) for half in (stream & 0xFFFFFFFF, stream >> 32)]
     words = np.stack(philox([position & 0xFFFFFFFF, position >> 32, *stream_words], key), axis=1)
     return words.reshape(-1, 8, 2, 2).transpose(0, 2, 1, 3).ravel()[:count].astype(np.uint32)
+
+
+def shuffled(values: Array, seed: Seed) -> Array:
+    """Fisher and Yates."""
+    values = values.copy()
+    for i, word in enumerate(random_words(seed, len(values)).tolist()):
+        j = word * (i + 1) >> 32
+        values[i], values[j] = values[j], values[i]
+    return values

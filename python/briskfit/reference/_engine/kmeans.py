@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .base import Array, costs, dense
+from .base import Array, costs, dense, weighted_median
 
 
 def _costs(X: Array, centers: Array, metric: str) -> Array:
@@ -46,16 +46,9 @@ def seed_centers(
     return np.array(chosen, dtype=np.int32)
 
 
-def _weighted_median(values: Array, weights: Array) -> float:
-    order = np.argsort(values)
-    shares = np.cumsum(weights[order]) / weights.sum()
-    low, high = np.argmax(shares >= 0.5 - 2.0**-40), np.argmax(shares > 0.5 + 2.0**-40)
-    return (values[order[low]] + values[order[high]]) / 2
-
-
 def _center_of(X: Array, weights: Array, metric: str, old: Array) -> Array:
     if metric == "manhattan":
-        return np.array([_weighted_median(column, weights) for column in X.T])
+        return np.array([weighted_median(column, weights) for column in X.T])
     mean = np.average(X, axis=0, weights=weights)
     if metric == "euclidean":
         return mean

@@ -1,0 +1,140 @@
+// What splitting a node gains, as its rows pass one by one from the far side to the near side.
+//
+// The gain is the fall in weighted impurity, summed over the outputs. Each class here has
+// add(slot, amount), and gain(near weight, far weight), which may be -infinity.
+#pragma once
+
+#include <cmath>
+#include <numbers>
+#include <queue>
+
+#include "tree/node_targets.h"
+
+namespace briskfit {
+
+// Gini impurity, and squared error: the sum over slots of total^2 / weight, on each side.
+class SquareGain {
+ public:
+  SquareGain(const NodeTargets& node, double* near) : totals_(node.totals.data()), near_(near) {
+    for (double total : node.totals) far_squares_ += total * total;
+    parent_ = far_squares_ / node.weight;
+  }
+  void add(size_t slot, double amount) {
+    const double before = near_[slot], after = near_[slot] = before + amount;
+    near_squares_ += amount * (before + after);
+    far_squares_ -= amount * (2 * totals_[slot] - before - after);
+  }
+  double gain(double near, double far) const {
+    return (near_squares_ * far + far_squares_ * near) / (near * far) - parent_;
+  }
+
+ private:
+  const double* totals_;
+  double* near_;
+  double near_squares_ = 0, far_squares_ = 0, parent_;
+};
+
+// The same for a single slot, which can stay in a register.
+class MeanGain {
+ public:
+  MeanGain(const NodeTargets& node, double*)
+      : total_(node.totals[0]), parent_(total_ * total_ / node.weight) {}
+  void add(size_t, double amount) { near_ += amount; }
+  double gain(double near, double far) const {
+    return (near_ * near_ * far + (total_ - near_) * (total_ - near_) * near) / (near * far) -
+           parent_;
+  }
+
+ private:
+  double total_, parent_, near_ = 0;
+};
+
+// Entropy, and Poisson deviance: the sum over slots of total * log(total / weight), on each side.
+class LogGain {
+ public:
+  LogGain(const NodeTargets& node, double* scratch)
+      : totals_(node.totals),
+        near_(scratch),
+        terms_(scratch + totals_.size()),
+        is_poisson_(node.targets->criterion == Criterion::poisson) {
+    for (size_t slot = 0; slot < totals_.size(); ++slot) {
+      terms_[slot] = times_log(totals_[slot]);
+      total_ += totals_[slot];
+    }
+    parent_ = total_ * std::log(node.weight);
+  }
+  void add(size_t slot, double amount) {
+    if (amount == 0) return;
+    near_total_ += amount;
+    near_[slot] += amount;
+    const double term = times_log(near_[slot]) + times_log(totals_[slot] - near_[slot]);
+    change_ += term - std::exchange(terms_[slot], term);
+  }
+  double gain(double near, double far) const {
+    // A child whose targets are all zero would predict an impossible rate.
+    for (size_t slot = 0; is_poisson_ && slot < totals_.size(); ++slot) {
+      if (std::min(near_[slot], totals_[slot] - near_[slot]) <= 0x1p-44 * totals_[slot])
+        return -kInfinity;
+    }
+    const double nats =
+        change_ + parent_ - near_total_ * std::log(near) - (total_ - near_total_) * std::log(far);
+    return is_poisson_ ? nats : nats * std::numbers::log2e;
+  }
+
+ private:
+  // Whole weights are the rule, and looking them up saves most of the time.
+  static double times_log(double x) {
+    static const std::vector<double> table = [] {
+      std::vector<double> values(1 << 14);
+      for (size_t i = 1; i < values.size(); ++i) values[i] = double(i) * std::log(double(i));
+      return values;
+    }();
+    if (!(x > 0)) return 0;
+    return x < (1 << 14) && x == static_cast<int>(x) ? table[static_cast<int>(x)] : x * std::log(x);
+  }
+
+  std::span<const double> totals_;
+  double *near_, *terms_;
+  bool is_poisson_;
+  double total_ = 0, near_total_ = 0, change_ = 0, parent_;
+};
+
+// The least weighted sum of absolute errors of the values added so far: two heaps around a median.
+class RunningDeviation {
+ public:
+  double add(double value, double weight) {
+    const bool is_low = low_.heap.empty() || value <= low_.heap.top().first;
+    is_low ? low_.push({value, weight}) : high_.push({-value, weight});
+    const auto pass = [](Half& from, Half& to) {
+      const auto [key, moved] = from.pop();
+      to.push({-key, moved});
+    };
+    while (!high_.heap.empty() && low_.weight < high_.weight) pass(high_, low_);
+    while (low_.heap.size() > 1 &&
+           low_.weight - low_.heap.top().second >= high_.weight + low_.heap.top().second)
+      pass(low_, high_);
+    return low_.heap.top().first * (low_.weight - high_.weight) - low_.sum - high_.sum;
+  }
+
+ private:
+  using Entry = std::pair<double, double>;  // The high half holds negated values.
+  struct Half {
+    std::priority_queue<Entry> heap;
+    double weight = 0, sum = 0;
+    void push(Entry entry) {
+      heap.push(entry);
+      weight += entry.second;
+      sum += entry.first * entry.second;
+    }
+    Entry pop() {
+      const Entry entry = heap.top();
+      heap.pop();
+      weight -= entry.second;
+      sum -= entry.first * entry.second;
+      return entry;
+    }
+  };
+  Half low_, high_;
+};
+
+}  // namespace briskfit

@@ -1,0 +1,95 @@
+#include "tree/node_targets.h"
+
+#include <cmath>
+
+#include "cluster/medians.h"
+
+namespace briskfit {
+
+void NodeTargets::assign(const Targets& given, const double* row_weights,
+                         std::span<const Index> node_rows, double* prediction) {
+  targets = &given;
+  rows = node_rows;
+  weights.resize(rows.size());
+  amounts.resize(rows.size() * given.outputs);
+  slots.resize(amounts.size());
+  totals.clear();
+  double sum = 0;
+  for (size_t i = 0; i < rows.size(); ++i) sum += weights[i] = row_weights[rows[i]];
+  weight = sum;
+  impurity = 0;
+  is_pure = true;
+  if (given.are_classes()) {
+    count_classes();
+  } else {
+    for (size_t output = 0; output < given.outputs; ++output)
+      center_values(output, prediction[output]);
+  }
+  impurity = is_pure ? 0 : std::max(0.0, impurity / given.outputs);
+}
+
+void NodeTargets::count_classes() {
+  const size_t outputs = targets->outputs;
+  slot_of_class_.resize(targets->classes, -1);
+  for (size_t output = 0; output < outputs; ++output) {
+    const size_t first = totals.size();
+    const auto class_of = [&](size_t i) {
+      return static_cast<Index>(targets->row(rows[i])[output]);
+    };
+    present_.clear();
+    for (size_t i = 0; i < rows.size(); ++i) {
+      Index& slot = slot_of_class_[class_of(i)];
+      if (slot < 0) {
+        slot = static_cast<Index>(totals.size());
+        totals.push_back(0);
+        present_.push_back(class_of(i));
+      }
+      slots[i * outputs + output] = slot;
+      totals[slot] += amounts[i * outputs + output] = weights[i];
+    }
+    for (Index label : present_) slot_of_class_[label] = -1;
+    is_pure &= present_.size() == 1;
+    for (double total : std::span(totals).subspan(first)) {
+      const double share = total / weight;
+      impurity +=
+          targets->criterion == Criterion::gini ? share * (1 - share) : -share * std::log2(share);
+    }
+  }
+}
+
+void NodeTargets::center_values(size_t output, double& prediction) {
+  const size_t outputs = targets->outputs;
+  const auto value = [&](size_t i) { return targets->row(rows[i])[output]; };
+  // Summing about one of the values keeps an offset from costing digits, and a pure node exact.
+  double shift = 0;
+  bool all_equal = true;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    shift += weights[i] * (value(i) - value(0));
+    all_equal &= value(i) == value(0);
+  }
+  is_pure &= all_equal;
+  prediction = value(0) + shift / weight;
+  const Criterion criterion = targets->criterion;
+  if (criterion == Criterion::absolute_error && !all_equal) {
+    std::vector<WeightedValue> entries(rows.size());
+    for (size_t i = 0; i < rows.size(); ++i) entries[i] = {value(i), weights[i]};
+    prediction = weighted_median(entries, weight);
+  }
+  const double center = prediction;
+  double total = 0, loss = 0;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const double gap = value(i) - center;
+    slots[i * outputs + output] = static_cast<Index>(output);
+    total += amounts[i * outputs + output] =
+        weights[i] * (criterion == Criterion::poisson ? value(i) : gap);
+    if (criterion == Criterion::poisson) {
+      loss += value(i) > 0 ? weights[i] * value(i) * std::log(value(i) / center) : 0;
+    } else {
+      loss += weights[i] * (criterion == Criterion::squared_error ? gap * gap : std::abs(gap));
+    }
+  }
+  totals.push_back(total);
+  impurity += loss / weight;
+}
+
+}  // namespace briskfit

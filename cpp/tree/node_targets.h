@@ -1,0 +1,43 @@
+// The targets of one node's rows, as the split search reads them.
+//
+// Each row adds an amount to one slot for each output. For classes, a slot is a class that the
+// node has, and the amount is the row's weight. For regression, a slot is the output, and the
+// amount is the weight times the target, less the node's mean under squared error.
+#pragma once
+
+#include "base/matrix.h"
+
+namespace briskfit {
+
+enum class Criterion { gini, entropy, squared_error, absolute_error, poisson };
+
+struct Targets {
+  Criterion criterion;
+  size_t outputs;
+  size_t classes;        // The most that any output has; 1 for regression.
+  const double* values;  // A row for each row of X: class numbers, or regression targets.
+
+  bool are_classes() const { return criterion <= Criterion::entropy; }
+  const double* row(size_t i) const { return values + i * outputs; }
+};
+
+struct NodeTargets {
+  // Also writes the node's prediction for each output, under regression.
+  void assign(const Targets& targets, const double* row_weights, std::span<const Index> node_rows,
+              double* prediction);
+
+  const Targets* targets;
+  std::span<const Index> rows;
+  Buffer<double> weights, amounts, totals;
+  Buffer<Index> slots;
+  double weight;
+  double impurity;  // The mean over the outputs.
+  bool is_pure;
+
+ private:
+  void count_classes();
+  void center_values(size_t output, double& prediction);
+  std::vector<Index> slot_of_class_, present_;
+};
+
+}  // namespace briskfit

@@ -1,0 +1,294 @@
+#include "tree/splitter.h"
+
+#include <bit>
+
+#include "tree/gains.h"
+
+namespace briskfit {
+namespace {
+
+// A row's rank, and its number within the node.
+using Item = std::uint64_t;
+Item item_of(Rank rank, size_t i) { return Item{rank} << 32 | i; }
+Rank rank_of(Item item) { return static_cast<Rank>(item >> 32); }
+size_t number_of(Item item) { return static_cast<std::uint32_t>(item); }
+
+// Absolute error has no running total; its gains are worked out ahead of the sweep.
+struct ListedGain {
+  const double* gains = nullptr;
+  size_t added = 0, outputs;
+  ListedGain(const NodeTargets& node, double*) : outputs(node.targets->outputs) {}
+  void add(size_t, double) { ++added; }
+  double gain(double, double) const { return gains[added / outputs]; }
+};
+
+}  // namespace
+
+// A sweep moves rows to the near side from one end of the column. Rows that it never reaches stay
+// on the far side: that is how missing values, and a sparse column's zeros, cost nothing.
+template <class Gain>
+class Splitter::Search {
+ public:
+  Search(Splitter& memory, const RankedColumns& columns, size_t col, const NodeTargets& node,
+         LeafLimits limits)
+      : memory_(memory),
+        columns_(columns),
+        col_(col),
+        levels_(columns.levels(col)),
+        missing_(static_cast<Rank>(levels_.size())),
+        node_(node),
+        count_(node.rows.size()),
+        limits_(limits),
+        margin_(tie_margin(node)) {}
+
+  Split run(std::optional<double> share) {
+    share_ = share;
+    if (columns_.is_sparse() && !kListed) return search_sparse();
+    Rank* ranks = room_for(memory_.ranks_, count_);
+    columns_.gather(col_, node_.rows, ranks);
+    // Signed, because the baseline instruction set compares those in bulk.
+    Index low = std::numeric_limits<Index>::max(), high = 0;
+    for (size_t i = 0; i < count_; ++i) {
+      low = std::min(low, Index(ranks[i]));
+      high = std::max(high, Index(ranks[i]));
+    }
+    if (low == high) return best_;
+    best_.is_constant = false;
+    best_.has_missing = Rank(high) == missing_;
+    const size_t range = high - low + 1;
+    if (!kListed && !share && !best_.has_missing && node_.targets->outputs == 1 &&
+        range * node_.totals.size() <= 2 * count_) {
+      count_levels(ranks, low, range);
+      return finished();
+    }
+    Item* items = room_for(memory_.items_, count_);
+    for (size_t i = 0; i < count_; ++i) items[i] = item_of(ranks[i] - low, i);
+    const std::span all(sort(items, count_, low, high), count_);
+    const auto present = all.first(
+        std::ranges::partition_point(all, [&](Item item) { return rank_of(item) < missing_; }) -
+        all.begin());
+    place_threshold(rank_of(present.front()), rank_of(present.back()));
+    sweep<false>(all, present.size(), missing_);
+    if (best_.has_missing) {
+      std::ranges::reverse(present);
+      sweep<true>(all, present.size(), kNoRank);
+    }
+    return finished();
+  }
+
+ private:
+  static constexpr bool kListed = std::is_same_v<Gain, ListedGain>;
+  static constexpr Rank kNoRank = ~Rank{0};
+
+  // Takes items whose ranks are counted from `low`, and returns them sorted, with their own ranks.
+  Item* sort(Item* items, size_t count, Rank low, Rank high) {
+    Item* sorted = room_for(memory_.spare_, count);
+    if (constexpr size_t kFew = 32; count <= kFew && high - low < (1u << 26)) {
+      Index keys[kFew];
+      const size_t padded = round_up(count, 4);
+      for (size_t i = 0; i < padded; ++i)
+        keys[i] = i < count ? Index(rank_of(items[i]) << 5 | i) : std::numeric_limits<Index>::max();
+      for (size_t i = 0; i < count; ++i) {
+        Index below[4] = {};
+        for (size_t j = 0; j < padded; j += 4) {
+          for (size_t lane = 0; lane < 4; ++lane) below[lane] += keys[j + lane] < keys[i];
+        }
+        sorted[below[0] + below[1] + below[2] + below[3]] = items[i];
+      }
+    } else {
+      sorted = radix_sort(items, sorted, count, 32, std::bit_width(high - low));
+    }
+    for (size_t i = 0; i < count; ++i) sorted[i] += item_of(low, 0);
+    return sorted;
+  }
+
+  Split search_sparse() {
+    Item* items = room_for(memory_.items_, count_);
+    size_t stored = 0;
+    columns_.for_each_stored(col_, node_.rows,
+                             [&](size_t i, Rank rank) { items[stored++] = item_of(rank, i); });
+    if (stored == 0) return best_;
+    const std::span all(sort(items, stored, 0, missing_), stored);
+    const Rank zero = columns_.zero_rank(col_), first = rank_of(all.front()),
+               last = rank_of(all.back());
+    best_.is_constant = stored == count_ && first == last;
+    if (stored == count_) {
+      place_threshold(first, last);
+      sweep<false>(all, stored, kNoRank);
+      return finished();
+    }
+    place_threshold(std::min(first, zero), std::max(last, zero));
+    const size_t negative =
+        std::ranges::partition_point(all, [&](Item item) { return rank_of(item) < zero; }) -
+        all.begin();
+    sweep<false>(all, negative, zero);
+    std::ranges::reverse(all);
+    sweep<true>(all, stored - negative, zero);
+    return finished();
+  }
+
+  void place_threshold(Rank low, Rank high) {
+    if (!share_) return;
+    threshold_ = levels_[low] * (1 - *share_) + levels_[high] * *share_;
+    if (!(threshold_ >= levels_[low] && threshold_ < levels_[high])) threshold_ = levels_[low];
+    only_after_ = Rank(std::ranges::upper_bound(levels_, threshold_) - levels_.begin() - 1);
+  }
+
+  Gain fresh_gain() {
+    const size_t slots = node_.totals.size();
+    double* scratch = room_for(memory_.scratch_, 2 * slots);
+    std::fill_n(scratch, slots, 0.0);
+    return Gain(node_, scratch);
+  }
+
+  // gains[i], for the first i items on the near side.
+  const double* list_gains(std::span<const Item> items) {
+    const size_t outputs = node_.targets->outputs;
+    memory_.deviations_.assign(count_ + 1, node_.impurity * node_.weight * outputs);
+    double* gains = memory_.deviations_.data();
+    for (size_t output = 0; output < outputs; ++output) {
+      RunningDeviation near, far;
+      const auto add = [&](RunningDeviation& side, Item item) {
+        const double weight = node_.weights[number_of(item)];
+        return side.add(node_.amounts[number_of(item) * outputs + output] / weight, weight);
+      };
+      for (size_t i = 1; i < count_; ++i) {
+        gains[i] -= add(near, items[i - 1]);
+        gains[count_ - i] -= add(far, items[count_ - i]);
+      }
+    }
+    return gains;
+  }
+
+  struct Candidate {
+    double gain = -kInfinity;
+    Rank below = 0, above = 0;
+  };
+
+  bool is_allowed(size_t rows, double weight) const {
+    const double far = node_.weight - weight;
+    return (rows >= limits_.rows) & (count_ - rows >= limits_.rows) & (weight >= limits_.weight) &
+           (far >= limits_.weight) & (far > 0);
+  }
+
+  // Moves the first `reach` items. After the last comes `next_rank`, unless no row has it.
+  template <bool kDescending>
+  void sweep(std::span<const Item> items, size_t reach, Rank next_rank) {
+    if (reach == 0) return;
+    Gain running = fresh_gain();
+    if constexpr (kListed) running.gains = list_gains(items);
+    const size_t outputs = node_.targets->outputs;
+    const double *weights = node_.weights.data(), *amounts = node_.amounts.data();
+    const Index* slots = node_.slots.data();
+    const bool has_next = reach < count_ && next_rank != kNoRank;
+    Candidate found;
+    double weight = 0, bar = -kInfinity;
+    for (size_t at = 0, end = reach - !has_next; at < end; ++at) {
+      const size_t i = number_of(items[at]);
+      weight += weights[i];
+      if (outputs == 1) {
+        running.add(slots[i], amounts[i]);
+      } else {
+        for (size_t o = i * outputs; o < (i + 1) * outputs; ++o) running.add(slots[o], amounts[o]);
+      }
+      const Rank own = rank_of(items[at]),
+                 next = at + 1 < reach ? rank_of(items[at + 1]) : next_rank;
+      // Where a gain is cheap, computing it anyway costs less than a branch that cannot be
+      // predicted.
+      if (std::is_same_v<Gain, LogGain> && own == next) continue;
+      const double gain = running.gain(weight, node_.weight - weight);
+      if (!((gain > bar) & (own != next)) || !is_allowed(at + 1, weight)) continue;
+      const auto [below, above] = std::minmax(own, next);
+      if (share_ && !(below <= only_after_ && only_after_ < above)) continue;
+      found = {gain, below, above};
+      bar = kDescending ? std::max(bar, gain - margin_) : gain + margin_;
+    }
+    adopt(found, kDescending);
+  }
+
+  // With few distinct values, totals for each value take the place of a sort.
+  void count_levels(const Rank* ranks, Rank low, size_t range) {
+    const size_t slots = node_.totals.size(), width = slots + 2;
+    const bool by_class = node_.targets->are_classes(), counts_rows = limits_.rows > 1;
+    double* cells = room_for(memory_.cells_, range * width);
+    std::fill_n(cells, range * width, 0.0);
+    const double *weights = node_.weights.data(), *amounts = node_.amounts.data();
+    const Index* slot_of = node_.slots.data();
+    for (size_t i = 0; i < count_; ++i) {
+      double* level = cells + (ranks[i] - low) * width;
+      level[slot_of[i]] += amounts[i];
+      if (!by_class) level[slots] += weights[i];
+      if (counts_rows) level[slots + 1] += 1;
+    }
+    Gain running = fresh_gain();
+    Candidate found;
+    double weight = 0, rows = !counts_rows;
+    for (size_t level = 0, previous = 0; level < range; ++level, cells += width) {
+      const double own = by_class ? std::accumulate(cells, cells + slots, 0.0) : cells[slots];
+      if (own == 0) continue;
+      if (level > 0) {
+        const double gain = running.gain(weight, node_.weight - weight);
+        if (gain > found.gain + margin_ && is_allowed(size_t(rows), weight))
+          found = {gain, Rank(low + previous), Rank(low + level)};
+      }
+      for (size_t slot = 0; slot < slots; ++slot) running.add(slot, cells[slot]);
+      weight += own;
+      rows += cells[slots + 1];
+      previous = level;
+    }
+    adopt(found, false);
+  }
+
+  void adopt(Candidate found, bool missing_left) {
+    if (!(found.gain > chosen_.gain + margin_)) return;
+    chosen_ = found;
+    best_.missing_left = missing_left;
+  }
+
+  Split finished() {
+    if (chosen_.gain == -kInfinity) return best_;
+    best_.gain = chosen_.gain;
+    best_.last_left = chosen_.below;
+    best_.threshold = kInfinity;
+    if (chosen_.above == missing_) return best_;
+    const double low = levels_[chosen_.below], high = levels_[chosen_.above];
+    best_.threshold = share_ ? threshold_ : low / 2 + high / 2;
+    // The midpoint of two adjacent floats can round up to the higher, which must go right.
+    if (!(best_.threshold >= low && best_.threshold < high)) best_.threshold = low;
+    return best_;
+  }
+
+  Splitter& memory_;
+  const RankedColumns& columns_;
+  const size_t col_;
+  const Buffer<double>& levels_;
+  const Rank missing_;
+  const NodeTargets& node_;
+  const size_t count_;
+  const LeafLimits limits_;
+  const double margin_;
+  std::optional<double> share_;
+  double threshold_ = 0;
+  Rank only_after_ = 0;
+  Candidate chosen_;
+  Split best_;
+};
+
+Split Splitter::find(const RankedColumns& columns, size_t col, const NodeTargets& node,
+                     LeafLimits limits, std::optional<double> share) {
+  const auto search = [&]<class Gain>(std::type_identity<Gain>) {
+    return Search<Gain>(*this, columns, col, node, limits).run(share);
+  };
+  switch (node.targets->criterion) {
+    case Criterion::absolute_error:
+      return search(std::type_identity<ListedGain>{});
+    case Criterion::entropy:
+    case Criterion::poisson:
+      return search(std::type_identity<LogGain>{});
+    default:
+      return node.totals.size() == 1 ? search(std::type_identity<MeanGain>{})
+                                     : search(std::type_identity<SquareGain>{});
+  }
+}
+
+}  // namespace briskfit

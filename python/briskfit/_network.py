@@ -1,0 +1,109 @@
+"""What MLPs and `nn.Sequential` share: how the engine's dense networks are laid out and trained.
+
+The parameters are one array: for each layer its weights, an input to a row, and then its biases.
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from briskfit._checks import Array, Engine, Rows
+from briskfit._threads import Work
+
+
+class Layout(NamedTuple):
+    units: list[int]  # From the inputs to the outputs.
+    activations: list[str]
+
+
+class Lesson(NamedTuple):
+    """See cpp/nn/network.h."""
+
+    X: Rows
+    targets: Array
+    weights: Array | None
+    cross_entropy: bool
+    scale: float = 1.0
+    alpha: float = 0.0
+
+    def subset(self, rows: Array | slice) -> "Lesson":
+        weights = None if self.weights is None else self.weights[rows]
+        return self._replace(X=self.X[rows], targets=self.targets[rows], weights=weights)
+
+
+class Update(NamedTuple):
+    rule: str  # "sgd", "nesterov", "adam" or "rmsprop".
+    rate: float
+    first: float = 0.0
+    second: float = 0.0
+    epsilon: float = 0.0
+
+
+def packed(weights: Sequence[Any], biases: Sequence[Any], dtype: Any) -> Array:
+    parts = itertools.chain(*zip(weights, biases, strict=True))
+    return np.concatenate([np.ravel(part) for part in parts], dtype=dtype)
+
+
+def unpacked(parameters: Array, units: Sequence[int]) -> tuple[list[Array], list[Array]]:
+    weights, biases, start = [], [], 0
+    for inputs, outputs in itertools.pairwise(units):
+        layer = parameters[start : start + (inputs + 1) * outputs].reshape(-1, outputs).copy()
+        weights.append(layer[:-1])
+        biases.append(layer[-1])
+        start += layer.size
+    return weights, biases
+
+
+def uniform_values(engine: Engine, key: int, layer: int, bound: float, *shape: int) -> Array:
+    """Starting values between -bound and bound. Odd streams serve layers, and even ones epochs."""
+    words = engine.random_words((key, 2 * layer + 1), math.prod(shape))
+    return (((words + 0.5) / 2**31 - 1) * bound).reshape(shape)
+
+
+class Trainer:
+    """Runs epochs on a copy of the parameters. `memory` carries an optimiser from call to call."""
+
+    def __init__(
+        self, engine: Engine, layout: Layout, parameters: Array, key: int, memory: Any = None
+    ) -> None:
+        self._engine, self._layout, self._key = engine, layout, key
+        self._state = np.zeros((3, len(parameters)), parameters.dtype)
+        self._state[0], self._steps = parameters, 0
+        if memory is not None and memory[0].shape == self._state[1:].shape:
+            self._state[1:], self._steps = memory
+
+    @property
+    def parameters(self) -> Array:
+        return self._state[0]
+
+    @property
+    def memory(self) -> tuple[Array, int]:
+        return self._state[1:].copy(), self._steps
+
+    def epoch(
+        self,
+        lesson: Lesson,
+        update: Update,
+        batch: int,
+        shuffle: bool,
+        work: Work,
+        with_outputs: bool = False,
+    ) -> tuple[float, Array | None]:
+        """Returns the mean loss, and each row's outputs as its batch saw them."""
+        seed = (self._key, 2 * self._steps) if shuffle else None
+        loss, self._steps, outputs = self._engine.train_epoch(
+            self._layout, self._state, lesson, update, self._steps, batch, seed, with_outputs, work
+        )
+        require_finite(loss)
+        return loss, outputs
+
+
+def require_finite(values: Any) -> None:
+    if not (math.isfinite(values) if isinstance(values, float) else np.isfinite(values).all()):
+        raise ValueError(
+            "Training diverged: the loss or the weights are NaN or not finite. Scale the features "
+            "and the targets, for example with StandardScaler, or lower the learning rate."
+        )
