@@ -6,6 +6,8 @@ from numpy.testing import assert_array_equal
 
 import briskfit
 
+# No epoch improves the loss by this much, so training ends after a few, without a warning.
+BRIEF_TRAINING = {"hidden_layer_sizes": (8,), "tol": 1e9, "n_iter_no_change": 2, "random_state": 0}
 # Each class, with parameters that give a rich model on `sample()`.
 ESTIMATORS = {
     briskfit.KMeans: {"random_state": 0},
@@ -18,8 +20,15 @@ ESTIMATORS = {
     briskfit.SVR: {},
     briskfit.NuSVR: {},
     briskfit.OneClassSVM: {},
+    briskfit.LinearRegression: {},
+    briskfit.DecisionTreeClassifier: {"random_state": 0},
+    briskfit.DecisionTreeRegressor: {"random_state": 0},
+    briskfit.RandomForestClassifier: {"n_estimators": 4, "random_state": 0},
+    briskfit.RandomForestRegressor: {"n_estimators": 4, "random_state": 0},
+    briskfit.MLPClassifier: BRIEF_TRAINING,
+    briskfit.MLPRegressor: BRIEF_TRAINING,
 }
-QUERIES = ("predict", "predict_proba", "decision_function", "transform", "kneighbors")
+QUERIES = ("predict", "predict_proba", "decision_function", "transform", "kneighbors", "apply")
 
 every_estimator = pytest.mark.parametrize("cls", ESTIMATORS, ids=lambda cls: cls.__name__)
 
@@ -57,8 +66,24 @@ def outcome(model, X):
     return fitted_attributes(model) | answers(model, X)
 
 
+def parts(value, name=""):
+    """The arrays and numbers within trees, estimators, lists and dictionaries, with their names."""
+    if isinstance(value, briskfit.Tree):
+        value = vars(value)
+    elif hasattr(value, "fit"):
+        value = fitted_attributes(value)
+    elif isinstance(value, list):
+        value = dict(enumerate(value))
+    if isinstance(value, dict):
+        for key, part in value.items():
+            yield from parts(part, f"{name}/{key}")
+    else:
+        yield name, value
+
+
 def assert_same(found, expected):
     """Compares two dictionaries of results exactly."""
+    found, expected = dict(parts(found)), dict(parts(expected))
     assert found.keys() == expected.keys()
     for name in expected:
         assert_array_equal(found[name], expected[name], err_msg=name)

@@ -6,10 +6,20 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import get_tags
 
 import briskfit
 from briskfit._checks import as_rows
-from estimators import answers, assert_same, every_estimator, make, outcome, queries, sample
+from estimators import (
+    ESTIMATORS,
+    answers,
+    assert_same,
+    every_estimator,
+    make,
+    outcome,
+    queries,
+    sample,
+)
 
 X, Y = sample()
 
@@ -48,6 +58,8 @@ REFUSED = {
     "NA object": (pd.DataFrame(with_cell(pd.NA, object)), "NaN .* column 1, row 7"),
     "text": (pd.DataFrame(with_cell("?", object)), "text in column 1"),
 }
+MISSING = ("NaN", "None", "NA")
+TAKE_MISSING = [cls for cls in ESTIMATORS if get_tags(cls()).input_tags.allow_nan]
 
 
 @every_estimator
@@ -70,9 +82,19 @@ def test_rows_in_c_order_are_not_copied(tmp_path, dtype):
         assert np.shares_memory(as_rows(given), given)
 
 
-@every_estimator
-@pytest.mark.parametrize(("bad", "words"), REFUSED.values(), ids=REFUSED)
-def test_bad_rows_are_refused_and_leave_the_model_as_it_was(cls, bad, words):
+@pytest.mark.parametrize("cls", TAKE_MISSING)
+@pytest.mark.parametrize("kind", MISSING)
+def test_any_mark_of_a_missing_value_is_nan(cls, kind):
+    given, plain = REFUSED[kind][0], with_cell(np.nan)
+    assert_same(outcome(make(cls).fit(given, Y), given), outcome(make(cls).fit(plain, Y), plain))
+
+
+@pytest.mark.parametrize(
+    ("cls", "kind"),
+    [(c, k) for c in ESTIMATORS for k in REFUSED if not (c in TAKE_MISSING and k in MISSING)],
+)
+def test_bad_rows_are_refused_and_leave_the_model_as_it_was(cls, kind):
+    bad, words = REFUSED[kind]
     model = make(cls).fit(X, Y)
     before = outcome(model, X)
     for call in lambda bad: model.fit(bad, Y[: bad.shape[0]]), *queries(model):

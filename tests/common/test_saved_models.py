@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
+import briskfit
 from briskfit import _briskfit
 from briskfit._saving import FORMAT_VERSION
 from estimators import (
@@ -53,7 +54,7 @@ def test_a_model_opens_on_any_instruction_set(cls, isa):
 
 
 @every_estimator
-def test_a_saved_model_names_only_its_public_class_and_numpy(cls):
+def test_a_saved_model_names_only_public_classes_and_numpy(cls):
     named = set()
 
     class Recorder(pickle.Unpickler):
@@ -62,7 +63,9 @@ def test_a_saved_model_names_only_its_public_class_and_numpy(cls):
             return super().find_class(module, name)
 
     Recorder(io.BytesIO(pickle.dumps(make(cls).fit(X, Y)))).load()
-    assert {name for name in named if not name.startswith("numpy.")} == {f"briskfit.{cls.__name__}"}
+    ours = {name for name in named if not name.startswith("numpy.")}
+    assert f"briskfit.{cls.__name__}" in ours
+    assert ours <= {f"briskfit.{name}" for name in briskfit.__all__}
 
 
 @every_estimator

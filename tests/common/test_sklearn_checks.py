@@ -13,6 +13,15 @@ from briskfit import reference
 from estimators import ESTIMATORS, every_estimator
 
 THEIRS = dict(all_estimators())
+FORESTS = (briskfit.RandomForestClassifier, briskfit.RandomForestRegressor)
+NETWORKS = (briskfit.MLPClassifier, briskfit.MLPRegressor)
+BUDGETS = {
+    **{cls: {"n_estimators": 5} for cls in FORESTS},
+    **{cls: {"max_iter": 100} for cls in NETWORKS},
+}
+# These wrap another estimator, and are tested with the genetic algorithm.
+WRAPPERS = {briskfit.GASearchCV, briskfit.GAFeatureSelector}
+ignore_short_training = pytest.mark.filterwarnings("ignore:Stochastic Optimizer")
 
 WEIGHTS_AS_REPEATS = [
     f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")
@@ -29,12 +38,16 @@ EXPECTED_FAILURES = {
         [*WEIGHTS_AS_REPEATS, "check_class_weight_classifiers"],
         "The check's weights make the default nu infeasible.",
     ),
+    **dict.fromkeys(
+        FORESTS, dict.fromkeys(WEIGHTS_AS_REPEATS, "Repeating rows changes the bootstrap's draws.")
+    ),
 }
 
 
 @pytest.mark.filterwarnings("ignore:Number of distinct clusters")
+@ignore_short_training
 @parametrize_with_checks(
-    [cls() for cls in ESTIMATORS],
+    [cls(**BUDGETS.get(cls, {})) for cls in ESTIMATORS],
     expected_failed_checks=lambda model: EXPECTED_FAILURES.get(type(model), {}),
     xfail_strict=True,
 )
@@ -53,11 +66,12 @@ def test_scikit_learn_shares_each_expected_failure(name, check):
 
 
 @every_estimator
+@ignore_short_training
 @pytest.mark.parametrize(
     "check", [check_dataframe_column_names_consistency, check_param_validation]
 )
 def test_checks_outside_the_standard_set(cls, check):
-    check(cls.__name__, cls())
+    check(cls.__name__, cls(**BUDGETS.get(cls, {})))
 
 
 @every_estimator
@@ -74,4 +88,4 @@ def test_the_twin_has_the_same_constructor(cls):
 
 def test_no_public_estimator_is_missing_from_the_list():
     public = (getattr(briskfit, name) for name in briskfit.__all__ if name[0].isupper())
-    assert {cls for cls in public if hasattr(cls, "fit")} == set(ESTIMATORS)
+    assert {cls for cls in public if hasattr(cls, "fit")} == set(ESTIMATORS) | WRAPPERS

@@ -67,6 +67,8 @@ def assert_ctrl_c_stops(call, *args, **kwargs):
 SLOW_FITS = {
     briskfit.KMeans: {"n_clusters": 1000, "n_init": 1000},
     briskfit.DBSCAN: {"eps": 7.0},
+    briskfit.MLPClassifier: {"n_iter_no_change": 10**6, "max_iter": 10**6},
+    briskfit.MLPRegressor: {"n_iter_no_change": 10**6, "max_iter": 10**6},
 }
 # These only index their rows; the work comes with the queries.
 QUICK_FITS = (
@@ -80,7 +82,8 @@ QUICK_FITS = (
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_ctrl_c_leaves_the_estimator_as_it_was(cls, n_jobs, large):
     model = make(cls, n_jobs=n_jobs)
-    X, y = large if cls in QUICK_FITS else sample()
+    # A linear fit may finish before the signal, so it must be the fit that the model already has.
+    X, y = large if cls in (*QUICK_FITS, briskfit.LinearRegression) else sample()
     before, params = outcome(model.fit(X, y), X[:50]), model.get_params()
     if cls in QUICK_FITS:
         assert_ctrl_c_stops(queries(model)[0], X)
