@@ -27,7 +27,7 @@ class RandomStream {
   explicit RandomStream(Seed seed) : seed_(seed) {}
 
   std::uint32_t word() {
-    if (taken_ == kWords) refill();
+    if (taken_ == filled_) refill();
     return words_[taken_++];
   }
   double unit() { return unit_from(word()); }
@@ -35,8 +35,8 @@ class RandomStream {
 
   void fill(std::uint32_t* out, size_t count) {
     while (count > 0) {
-      if (taken_ == kWords) refill();
-      const size_t part = std::min(count, kWords - taken_);
+      if (taken_ == filled_) refill();
+      const size_t part = std::min(count, filled_ - taken_);
       out = std::copy_n(words_ + taken_, part, out);
       taken_ += part;
       count -= part;
@@ -53,14 +53,17 @@ class RandomStream {
   static constexpr size_t kBlocks = 8, kWords = kBlocks * simd::kBlockWords;
 
   void refill() {
-    simd::kernels().genetic.philox(seed_.key, seed_.stream, next_block_, kBlocks, words_);
-    next_block_ += kBlocks;
+    // Many streams need only a few words.
+    const size_t blocks = next_block_ == 0 ? 1 : kBlocks;
+    simd::kernels().genetic.philox(seed_.key, seed_.stream, next_block_, blocks, words_);
+    next_block_ += blocks;
+    filled_ = blocks * simd::kBlockWords;
     taken_ = 0;
   }
 
   Seed seed_;
   std::uint64_t next_block_ = 0;
-  size_t taken_ = kWords;
+  size_t taken_ = 0, filled_ = 0;
   std::uint32_t words_[kWords];
 };
 

@@ -26,7 +26,7 @@ class Pass {
       std::fill_n(&values_.back()[units * stride_], stride_, Real{1});
       const bool has_deltas = learns && values_.size() > 1;
       deltas_.emplace_back(has_deltas * units * stride_);
-      deltas_by_sample_.emplace_back(has_deltas * lanes * odd_lines(units), Real{0});
+      deltas_by_sample_.emplace_back(has_deltas * stride_ * odd_lines(units), Real{0});
     }
     targets_.assign(learns * net.units.back() * stride_, 0);
   }
@@ -34,18 +34,7 @@ class Pass {
   // Lanes [begin, end) take rows[begin], ..., and `begin` is a multiple of kVector.
   void forward(const Rows& x, const Index* rows, size_t begin, size_t end) {
     Real* inputs = values_[0].data();
-    const size_t stride = stride_;
-    std::visit(
-        [&]<class Matrix>(const Matrix& matrix) {
-          for (size_t c = 0; kIsSparse<Matrix> && c < matrix.cols; ++c)
-            std::fill(inputs + c * stride + begin, inputs + c * stride + end, Real{0});
-          for (size_t lane = begin; lane < end; ++lane) {
-            matrix.for_each_in_row(rows[lane], [=](size_t c, double value) {
-              inputs[c * stride + lane] = static_cast<Real>(value);
-            });
-          }
-        },
-        x);
+    std::visit([&](const auto& matrix) { load_inputs(matrix, rows, begin, end, inputs); }, x);
     const size_t lanes = round_up(end - begin, kVector);
     const Real* weights = parameters_;
     for (size_t l = 0; l < net_.layers(); ++l) {
@@ -89,8 +78,11 @@ class Pass {
       const size_t in = net_.units[l - 1], out = net_.units[l], width = odd_lines(out);
       const Real* deltas = deltas_[l].data();
       Real* by_sample = deltas_by_sample_[l].data();
-      for (size_t lane = begin; lane < end; ++lane) {
-        for (size_t u = 0; u < out; ++u) by_sample[lane * width + u] = deltas[u * stride + lane];
+      for (size_t first = begin; first < end; first += kVector) {
+        for (size_t u = 0; u < out; ++u) {
+          for (size_t lane = first; lane < first + kVector; ++lane)
+            by_sample[lane * width + u] = deltas[u * stride + lane];
+        }
       }
       if (l == 1) break;
       kernels_.multiply({parameters_ + net_.offset(l - 1), out, 1, deltas + begin, stride_,
@@ -117,6 +109,33 @@ class Pass {
   }
 
  private:
+  // A vector of lanes at a time, so that each cache line of the inputs is written once.
+  template <class T>
+  void load_inputs(const Dense<T>& x, const Index* rows, size_t begin, size_t end,
+                   Real* inputs) const {
+    for (size_t first = begin; first < end; first += kVector) {
+      const T* from[kVector];
+      for (size_t lane = 0; lane < kVector; ++lane)
+        from[lane] = x.row(rows[std::min(first + lane, end - 1)]);
+      for (size_t c = 0; c < x.cols; ++c) {
+        if (const size_t ahead = first + kVector + c % kVector; ahead < end)
+          prefetch(x.row(rows[ahead]) + c);
+        for (size_t lane = 0; lane < kVector; ++lane)
+          inputs[c * stride_ + first + lane] = static_cast<Real>(from[lane][c]);
+      }
+    }
+  }
+
+  void load_inputs(const Csr& x, const Index* rows, size_t begin, size_t end, Real* inputs) const {
+    for (size_t c = 0; c < x.cols; ++c)
+      std::fill_n(inputs + c * stride_ + begin, end - begin, Real{0});
+    for (size_t lane = begin; lane < end; ++lane) {
+      x.for_each_in_row(rows[lane], [&](size_t c, double value) {
+        inputs[c * stride_ + lane] = static_cast<Real>(value);
+      });
+    }
+  }
+
   // An odd number of cache lines keeps rows from evicting each other.
   static size_t odd_lines(size_t count) { return (ceil_div(count, kVector) | 1) * kVector; }
 

@@ -266,6 +266,23 @@ size_t list_side(const double* values, size_t count, double split, bool below, i
   return found;
 }
 
+template <size_t N = 1>
+void rank_few(const int32_t* keys, size_t count, int32_t* ranks) {
+  using Ints = Vec<int32_t>;
+  if constexpr (N * Ints::size < 64) {
+    if (count > N * Ints::size) return rank_few<2 * N>(keys, count, ranks);
+  }
+  Ints own[N], below[N];
+  unroll<N>([&](auto v) BRISKFIT_LAMBDA {
+    own[v] = load(keys + v * Ints::size);
+    below[v] = Ints(0);
+  });
+  for (size_t j = 0; j < count; ++j) {
+    unroll<N>([&](auto v) BRISKFIT_LAMBDA { below[v] = incr_if(below[v], own[v] > keys[j]); });
+  }
+  unroll<N>([&](auto v) BRISKFIT_LAMBDA { store(ranks + v * Ints::size, below[v]); });
+}
+
 template <Norm kNorm, bool kPeriodic>
 constexpr NormKernels kFor = Geometry<kNorm, kPeriodic>::kTable;
 
@@ -280,7 +297,8 @@ extern constinit const BoxKernels box{
     insert_sorted<>,
     extent,
     count_below,
-    list_side};
+    list_side,
+    rank_few<>};
 }  // namespace BRISKFIT_ISA
 
 }  // namespace briskfit::simd

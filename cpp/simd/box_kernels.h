@@ -73,6 +73,8 @@ struct BoxKernels {
   size_t (*count_below)(const double* values, size_t count, double split);
   // Lists the i below count for which (values[i] < split) == below.
   size_t (*list_side)(const double* values, size_t count, double split, bool below, int32_t* ids);
+  // How many of up to 64 distinct keys are below each. Both arrays have room for 64.
+  void (*rank_few)(const int32_t* keys, size_t count, int32_t* ranks);
 };
 
 }  // namespace briskfit::simd

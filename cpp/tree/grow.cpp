@@ -30,6 +30,7 @@ struct Workshop {
   std::vector<size_t> swaps;
   std::vector<std::optional<double>> shares;
   std::vector<Split> splits;
+  std::vector<char> is_used;
 
   double* room_for_prediction(size_t outputs) {
     if (predictions.empty() || predictions.back().size() == predictions.back().capacity())
@@ -72,7 +73,8 @@ class Grower {
   void grow_depth_first(Draft& root) {
     std::vector<Draft*> subtrees;
     const size_t small =
-        std::max(rows_.size() / (8 * team_.size()), chunk_for(4 * options_.max_features));
+        std::max(rows_.size() / (8 * team_.size()),
+                 chunk_for(4 * std::min(options_.max_features, columns_.row_work())));
     grow_down(root, team_.size() > 1 ? small : 0, subtrees, workshops_[0], team_);
     std::ranges::sort(subtrees, std::greater{}, &Draft::size);
     team_.run(subtrees.size(), [&](size_t i, size_t slot) {
@@ -143,34 +145,61 @@ class Grower {
     RandomStream random({key_, draft.path});
     shop.swaps.clear();
     shop.shares.clear();
-    const double margin = tie_margin(shop.node);
-    bool all_constant = true;
-    for (size_t first = 0, last = std::min(cols, options_.max_features);
-         all_constant && first < cols; first = last++) {
-      for (size_t at = first; at < last; ++at) {
-        std::swap(shop.features[at],
-                  shop.features[shop.swaps.emplace_back(at + random.index(cols - at))]);
-        shop.shares.push_back(options_.random_thresholds ? std::optional(random.unit())
-                                                         : std::nullopt);
-      }
-      shop.splits.resize(last);
-      const auto search = [&](size_t begin, size_t end, Splitter& splitter) {
-        for (size_t at = begin; at < end; ++at)
-          shop.splits[at] =
-              splitter.find(columns_, shop.features[at], shop.node, limits_, shop.shares[at]);
-      };
-      const size_t chunk = chunk_for(columns_.is_sparse() ? 64 : 8 * draft.size());
-      team.for_chunks(last - first, chunk, [&](size_t begin, size_t end, size_t slot) {
-        search(first + begin, first + end,
-               team.size() > 1 ? workshops_[slot].splitter : shop.splitter);
-      });
-      for (size_t at = first; at < last; ++at) {
-        all_constant &= shop.splits[at].is_constant;
-        if (!(shop.splits[at].gain > draft.split.gain + margin)) continue;
-        draft.split = shop.splits[at];
-        draft.feature = shop.features[at];
-      }
+    NodeTargets& node = shop.node;
+    if (columns_.is_sparse()) {
+      node.place_of_row.resize(columns_.rows(), -1);
+      for (size_t i = 0; i < draft.size(); ++i)
+        node.place_of_row[node.rows[i]] = static_cast<Index>(i);
     }
+    // Most sparse columns are empty in a small node, and its rows tell which more quickly.
+    const bool screens =
+        columns_.is_sparse() && draft.size() * columns_.row_work() < 8 * options_.max_features;
+    shop.is_used.assign(screens ? cols : 0, false);
+    if (screens) columns_.mark_used(node.rows, shop.is_used.data());
+
+    const double margin = tie_margin(node),
+                 perfect = node.impurity * node.weight * targets_.outputs - margin / 2;
+    const size_t chunk = chunk_for(columns_.is_sparse() ? 32 : 8 * draft.size());
+    bool all_constant = true;
+    const auto search = [&](size_t at, Splitter& splitter) {
+      const Index feature = shop.features[at];
+      return screens && !shop.is_used[feature]
+                 ? Split{}
+                 : splitter.find(columns_, feature, node, limits_, shop.shares[at]);
+    };
+    const auto consider = [&](size_t at, const Split& split) {
+      all_constant &= split.is_constant;
+      if (!(split.gain > draft.split.gain + margin)) return;
+      draft.split = split;
+      draft.feature = shop.features[at];
+    };
+    const auto draw = [&](size_t at) {
+      std::swap(shop.features[at],
+                shop.features[shop.swaps.emplace_back(at + random.index(cols - at))]);
+      shop.shares.push_back(options_.random_thresholds ? std::optional(random.unit())
+                                                       : std::nullopt);
+    };
+    size_t drawn = 0;
+    if (const size_t wanted = std::min(cols, options_.max_features);
+        team.size() > 1 && wanted > chunk) {
+      for (; drawn < wanted; ++drawn) draw(drawn);
+      shop.splits.resize(wanted);
+      team.for_chunks(wanted, chunk, [&](size_t begin, size_t end, size_t slot) {
+        for (size_t at = begin; at < end; ++at)
+          shop.splits[at] = search(at, workshops_[slot].splitter);
+      });
+      for (size_t at = 0; at < wanted; ++at) consider(at, shop.splits[at]);
+    }
+    // Nothing beats a split that leaves both sides pure.
+    for (; drawn < cols &&
+           (all_constant || (drawn < options_.max_features && draft.split.gain < perfect));
+         ++drawn) {
+      draw(drawn);
+      consider(drawn, search(drawn, shop.splitter));
+      if (draft.size() > 1 << 14) team.poll();
+    }
+    for (size_t i = 0; columns_.is_sparse() && i < draft.size(); ++i)
+      node.place_of_row[node.rows[i]] = -1;
     for (size_t at = shop.swaps.size(); at-- > 0;)
       std::swap(shop.features[at], shop.features[shop.swaps[at]]);
   }

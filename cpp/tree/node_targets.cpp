@@ -33,20 +33,22 @@ void NodeTargets::count_classes() {
   slot_of_class_.resize(targets->classes, -1);
   for (size_t output = 0; output < outputs; ++output) {
     const size_t first = totals.size();
-    const auto class_of = [&](size_t i) {
-      return static_cast<Index>(targets->row(rows[i])[output]);
-    };
     present_.clear();
-    for (size_t i = 0; i < rows.size(); ++i) {
-      Index& slot = slot_of_class_[class_of(i)];
-      if (slot < 0) {
-        slot = static_cast<Index>(totals.size());
-        totals.push_back(0);
-        present_.push_back(class_of(i));
+    totals.resize(first + std::min(targets->classes, rows.size()), 0.0);
+    const double *labels = targets->values + output, *weight_of = weights.data();
+    double *sums = totals.data(), *amount = amounts.data() + output;
+    Index *slot_of = slot_of_class_.data(), *slot_out = slots.data() + output;
+    for (const Index row : rows) {
+      const auto label = static_cast<Index>(labels[row * outputs]);
+      if (slot_of[label] < 0) {
+        slot_of[label] = static_cast<Index>(first + present_.size());
+        present_.push_back(label);
       }
-      slots[i * outputs + output] = slot;
-      totals[slot] += amounts[i * outputs + output] = weights[i];
+      sums[*slot_out = slot_of[label]] += * amount = *weight_of++;
+      amount += outputs;
+      slot_out += outputs;
     }
+    totals.resize(first + present_.size());
     for (Index label : present_) slot_of_class_[label] = -1;
     is_pure &= present_.size() == 1;
     for (double total : std::span(totals).subspan(first)) {

@@ -30,6 +30,7 @@ struct NodeTargets {
   std::span<const Index> rows;
   Buffer<double> weights, amounts, totals;
   Buffer<Index> slots;
+  Buffer<Index> place_of_row;  // During a sparse search: each row's number in the node, or -1.
   double weight;
   double impurity;  // The mean over the outputs.
   bool is_pure;

@@ -125,6 +125,7 @@ void RankedColumns::rank(const Csr& x, const Team& team) {
       });
     }
   };
+  sparse_ = x;
   offsets_.assign(x.cols + 1, 0);
   for_each_nonzero([&](size_t, size_t c, double) { ++offsets_[c + 1]; });
   std::partial_sum(offsets_.begin(), offsets_.end(), offsets_.begin());

@@ -15,6 +15,7 @@ class RankedColumns {
 
   size_t rows() const { return rows_; }
   size_t cols() const { return levels_.size(); }
+  size_t row_work() const { return is_sparse() ? briskfit::row_work(sparse_) : cols(); }
   bool is_sparse() const { return !offsets_.empty(); }
 
   // The distinct values, ascending. NaN has the rank after the last; a sparse column has a zero.
@@ -25,6 +26,17 @@ class RankedColumns {
 
   // The ranks of some ascending rows.
   void gather(size_t col, std::span<const Index> rows, Rank* out) const;
+
+  // The rows that a sparse column stores, and their ranks.
+  std::pair<std::span<const Index>, const Rank*> stored(size_t col) const {
+    return {{row_numbers_.data() + offsets_[col], row_numbers_.data() + offsets_[col + 1]},
+            ranks_.data() + offsets_[col]};
+  }
+  // Sets is_used[col] for the columns in which some of these sparse rows store a value.
+  void mark_used(std::span<const Index> rows, char* is_used) const {
+    for (Index row : rows)
+      sparse_.for_each_in_row(row, [=](size_t col, double) { is_used[col] = true; });
+  }
 
   // Calls visit(i, rank) for those of the ascending rows[i] that a sparse column stores.
   template <class Visit>
@@ -56,6 +68,7 @@ class RankedColumns {
   void rank(const Csr& x, const Team& team);
 
   size_t rows_;
+  Csr sparse_;
   std::vector<Buffer<double>> levels_;
   Buffer<Rank> ranks_;  // Column by column.
   Buffer<std::int64_t> offsets_;

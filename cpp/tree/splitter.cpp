@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "simd/box_kernels.h"
 #include "tree/gains.h"
 
 namespace briskfit {
@@ -64,9 +65,12 @@ class Splitter::Search {
     Item* items = room_for(memory_.items_, count_);
     for (size_t i = 0; i < count_; ++i) items[i] = item_of(ranks[i] - low, i);
     const std::span all(sort(items, count_, low, high), count_);
-    const auto present = all.first(
-        std::ranges::partition_point(all, [&](Item item) { return rank_of(item) < missing_; }) -
-        all.begin());
+    const auto present =
+        !best_.has_missing
+            ? all
+            : all.first(std::ranges::partition_point(
+                            all, [&](Item item) { return rank_of(item) < missing_; }) -
+                        all.begin());
     place_threshold(rank_of(present.front()), rank_of(present.back()));
     sweep<false>(all, present.size(), missing_);
     if (best_.has_missing) {
@@ -83,30 +87,33 @@ class Splitter::Search {
   // Takes items whose ranks are counted from `low`, and returns them sorted, with their own ranks.
   Item* sort(Item* items, size_t count, Rank low, Rank high) {
     Item* sorted = room_for(memory_.spare_, count);
-    if (constexpr size_t kFew = 32; count <= kFew && high - low < (1u << 26)) {
-      Index keys[kFew];
-      const size_t padded = round_up(count, 4);
-      for (size_t i = 0; i < padded; ++i)
-        keys[i] = i < count ? Index(rank_of(items[i]) << 5 | i) : std::numeric_limits<Index>::max();
-      for (size_t i = 0; i < count; ++i) {
-        Index below[4] = {};
-        for (size_t j = 0; j < padded; j += 4) {
-          for (size_t lane = 0; lane < 4; ++lane) below[lane] += keys[j + lane] < keys[i];
-        }
-        sorted[below[0] + below[1] + below[2] + below[3]] = items[i];
-      }
-    } else {
-      sorted = radix_sort(items, sorted, count, 32, std::bit_width(high - low));
+    if (constexpr size_t kFew = 64; count <= kFew && high - low < (1u << 25)) {
+      Index keys[kFew], places[kFew];
+      for (size_t i = 0; i < count; ++i) keys[i] = Index(rank_of(items[i]) << 6 | i);
+      simd::kernels().box.rank_few(keys, count, places);
+      for (size_t i = 0; i < count; ++i) sorted[places[i]] = items[i] + item_of(low, 0);
+      return sorted;
     }
+    sorted = radix_sort(items, sorted, count, 32, std::bit_width(high - low));
     for (size_t i = 0; i < count; ++i) sorted[i] += item_of(low, 0);
     return sorted;
   }
 
   Split search_sparse() {
-    Item* items = room_for(memory_.items_, count_);
+    Item* items = room_for(memory_.items_, count_ + 1);
     size_t stored = 0;
-    columns_.for_each_stored(col_, node_.rows,
-                             [&](size_t i, Rank rank) { items[stored++] = item_of(rank, i); });
+    // A short column looks its rows up in the node; a long one is searched for the node's rows.
+    if (const auto [rows, ranks] = columns_.stored(col_); rows.size() <= 8 * count_) {
+      const Index* places = node_.place_of_row.data();
+      for (size_t at = 0; at < rows.size(); ++at) {
+        const Index place = places[rows[at]];
+        items[stored] = item_of(ranks[at], static_cast<std::uint32_t>(place));
+        stored += place >= 0;
+      }
+    } else {
+      columns_.for_each_stored(col_, node_.rows,
+                               [&](size_t i, Rank rank) { items[stored++] = item_of(rank, i); });
+    }
     if (stored == 0) return best_;
     const std::span all(sort(items, stored, 0, missing_), stored);
     const Rank zero = columns_.zero_rank(col_), first = rank_of(all.front()),
@@ -181,9 +188,17 @@ class Splitter::Search {
     const double *weights = node_.weights.data(), *amounts = node_.amounts.data();
     const Index* slots = node_.slots.data();
     const bool has_next = reach < count_ && next_rank != kNoRank;
-    Candidate found;
-    double weight = 0, bar = -kInfinity;
-    for (size_t at = 0, end = reach - !has_next; at < end; ++at) {
+    const size_t end = reach - !has_next;
+    const auto ranks_around = [&](size_t at) {
+      return std::pair{rank_of(items[at]), at + 1 < reach ? rank_of(items[at + 1]) : next_rank};
+    };
+    const bool is_limited = limits_.rows > 1 || limits_.weight > 0 || share_;
+    const double total = node_.weight;
+    // No branch here depends on a gain: the best is found afterwards.
+    constexpr double kBarred[] = {-kInfinity, 0};
+    double* gains = room_for(memory_.cells_, count_);
+    double weight = 0, most = -kInfinity;
+    for (size_t at = 0; at < end; ++at) {
       const size_t i = number_of(items[at]);
       weight += weights[i];
       if (outputs == 1) {
@@ -191,19 +206,21 @@ class Splitter::Search {
       } else {
         for (size_t o = i * outputs; o < (i + 1) * outputs; ++o) running.add(slots[o], amounts[o]);
       }
-      const Rank own = rank_of(items[at]),
-                 next = at + 1 < reach ? rank_of(items[at + 1]) : next_rank;
-      // Where a gain is cheap, computing it anyway costs less than a branch that cannot be
-      // predicted.
-      if (std::is_same_v<Gain, LogGain> && own == next) continue;
-      const double gain = running.gain(weight, node_.weight - weight);
-      if (!((gain > bar) & (own != next)) || !is_allowed(at + 1, weight)) continue;
-      const auto [below, above] = std::minmax(own, next);
-      if (share_ && !(below <= only_after_ && only_after_ < above)) continue;
-      found = {gain, below, above};
-      bar = kDescending ? std::max(bar, gain - margin_) : gain + margin_;
+      const auto [own, next] = ranks_around(at);
+      bool counts = (own != next) & (weight < total);
+      if (is_limited)
+        counts &= is_allowed(at + 1, weight) & (!share_ || (std::min(own, next) <= only_after_ &&
+                                                            only_after_ < std::max(own, next)));
+      const bool is_dear = std::is_same_v<Gain, LogGain>;
+      gains[at] =
+          is_dear && !counts ? -kInfinity : running.gain(weight, total - weight) + kBarred[counts];
+      most = gains[at] > most ? gains[at] : most;
     }
-    adopt(found, kDescending);
+    if (!(most > chosen_.gain + margin_)) return;
+    size_t at = kDescending ? end - 1 : 0;
+    while (!(gains[at] >= most - margin_)) at += kDescending ? -1 : 1;
+    const auto [own, next] = ranks_around(at);
+    adopt({most, std::min(own, next), std::max(own, next)}, kDescending);
   }
 
   // With few distinct values, totals for each value take the place of a sort.
