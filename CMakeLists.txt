@@ -8,14 +8,18 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 
-find_package(Threads REQUIRED)
-find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
-find_package(pybind11 CONFIG REQUIRED)
+option(BRISKFIT_EXTENSION "Build the Python extension; if OFF, set BRISKFIT_XSIMD_INCLUDE" ON)
+option(BRISKFIT_KERNEL_CHECKS "Build the checks in tests/kernels" OFF)
 
-execute_process(
-  COMMAND "${Python_EXECUTABLE}" -c
-          "import importlib.util as u; print(u.find_spec('pythran').submodule_search_locations[0])"
-  OUTPUT_VARIABLE pythran_dir OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+find_package(Threads REQUIRED)
+if(BRISKFIT_EXTENSION)
+  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(pybind11 CONFIG REQUIRED)
+  execute_process(
+    COMMAND "${Python_EXECUTABLE}" -c
+            "import importlib.util as u; print(u.find_spec('pythran').submodule_search_locations[0])"
+    OUTPUT_VARIABLE pythran_dir OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+endif()
 set(BRISKFIT_XSIMD_INCLUDE "${pythran_dir}" CACHE PATH "The folder that holds xsimd/xsimd.hpp")
 
 include_directories(cpp)
@@ -50,8 +54,23 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   add_kernels(avx512vnni cpp/simd/sketch_kernels.cpp "-march=x86-64-v4;-mavx512vnni" "/arch:AVX512")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
   add_kernels(neon "${kernel_sources}" "" "")
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # xsimd picks NEON intrinsics through function pointers. While it marks them always_inline,
+    # GCC leaves a real call for each instruction, so this replaces its xsimd_inline.hpp.
+    target_compile_options(kernels_neon PRIVATE
+      -DXSIMD_INLINE_HPP "-DXSIMD_INLINE=inline __attribute__((flatten))")
+  endif()
 else()
   message(FATAL_ERROR "briskfit builds for x86-64 and aarch64, not for ${CMAKE_SYSTEM_PROCESSOR}")
+endif()
+
+if(BRISKFIT_KERNEL_CHECKS)
+  enable_testing()
+  add_subdirectory(tests/kernels)
+endif()
+
+if(NOT BRISKFIT_EXTENSION)
+  return()
 endif()
 
 # NO_EXTRAS turns off link-time optimisation, which could move AVX code into baseline callers.

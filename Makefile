@@ -6,23 +6,39 @@ PIP := $(BIN)/python -m pip install --quiet
 # Prints the requirements that stand under the given keys of pyproject.toml.
 REQUIREMENTS = $(BIN)/python -c "import tomllib; \
 	print(*tomllib.load(open('pyproject.toml', 'rb'))$(1), sep='\n')"
+PYTHRAN_DIR = $(BIN)/python -c "import importlib.util as u; \
+	print(u.find_spec('pythran').submodule_search_locations[0])"
+CTEST_FLAGS := --output-on-failure --no-tests=error
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test bench build lint format clean
+.PHONY: demo test check-arm bench build lint format clean
 
 demo: build
 	$(BIN)/python -m briskfit.bench
 
 test: build $(VENV)/dev.txt
+	$(BIN)/ctest --test-dir build/dev $(CTEST_FLAGS)
 	$(BIN)/python -m pytest $(ARGS)
+
+# Checks the NEON kernels on an x86 machine. Needs Debian's g++-aarch64-linux-gnu and qemu-user.
+check-arm: $(VENV)/build.txt
+	$(BIN)/cmake -S . -B build/arm -G Ninja -DCMAKE_BUILD_TYPE=Release \
+		-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
+		-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DCMAKE_EXE_LINKER_FLAGS=-static \
+		-DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64 \
+		-DBRISKFIT_EXTENSION=OFF -DBRISKFIT_KERNEL_CHECKS=ON \
+		-DBRISKFIT_XSIMD_INCLUDE="$$($(PYTHRAN_DIR))"
+	$(BIN)/cmake --build build/arm
+	$(BIN)/ctest --test-dir build/arm $(CTEST_FLAGS)
 
 bench: build $(VENV)/bench.txt
 	$(BIN)/python -m pytest bench $(ARGS)
 
 # Recompiles only what has changed. Python sources are used in place.
 build: $(VENV)/build.txt
-	$(PIP) --no-build-isolation --config-settings=build-dir=build/dev --editable .
+	$(PIP) --no-build-isolation --config-settings=build-dir=build/dev \
+		--config-settings=cmake.define.BRISKFIT_KERNEL_CHECKS=ON --editable .
 
 CPP_FILES = $(shell find cpp tests -name '*.cpp' -o -name '*.h')
 
