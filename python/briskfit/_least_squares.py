@@ -3,6 +3,7 @@
 Every route works on columns scaled to equal length, so that units never decide the rank.
 """
 
+import math
 import warnings
 from typing import NamedTuple
 
@@ -39,13 +40,17 @@ class LeastSquares:
         self._rows, self._features = X.shape
         self._total = self._rows if weights is None else weights.sum()
         # Columns that are dependent but for their rounding differ by about this share.
-        self._rounding = 4 * float(np.finfo(X.dtype).eps)
+        self._rounding = 2 * float(np.finfo(X.dtype).eps)
+        # Repeated values, as in one-hot columns, round the same way, so their errors add up.
+        self._summing_error = max(self._rows * math.ulp(1), 1e-13)
+        self.ranges = engine.column_ranges(X, work)
+        self._is_constant = np.equal(*self.ranges)
 
     def solve(self, positive: bool, cutoff: float, sparse_tol: float) -> Solution:
         """Singular values below `cutoff` times the largest count as zero, as do those of noise."""
         if sp.issparse(self._X) and self._features > _MOST_SPARSE_COLUMNS and not positive:
             return self._by_iteration(sparse_tol)
-        self._cutoff = max(cutoff, 4 * self._rounding, 1e-13)
+        self._cutoff = max(cutoff, 8 * self._rounding, self._summing_error)
         if self._rows > self._features and (solution := self._by_normal_equations(positive)):
             return solution
         return self._by_orthogonal_factors(positive)
@@ -70,6 +75,8 @@ class LeastSquares:
         used = np.flatnonzero(np.diag(sums)[:d])
         if len(used) == 0 or np.any(squares < 1e-2 * np.diag(sums)[:d]):
             return None
+        if np.any(squares[~self._is_constant] < 1e-290):  # The squares may have underflowed.
+            return None
         lengths = np.sqrt(squares[used])
         gram = scatter[np.ix_(used, used)] / np.outer(lengths, lengths)
         factor, failed = linalg.lapack.dpotrf(gram)
@@ -77,7 +84,8 @@ class LeastSquares:
             return None
         inverse_condition = linalg.lapack.dpocon(factor, np.abs(gram).sum(axis=0).max())[0]
         shrinkage = (lengths / self._scales(lengths, means[used])).min()
-        if inverse_condition < max(1 / _REFINABLE, (10 * self._cutoff / shrinkage) ** 2):
+        least = max(1 / _REFINABLE, self._summing_error, (10 * self._cutoff / shrinkage) ** 2)
+        if inverse_condition < least:
             return None
         is_exact = inverse_condition > 1 / _WELL_CONDITIONED
         if positive and not is_exact:
@@ -130,14 +138,16 @@ class LeastSquares:
         if len(reduced) <= width:
             root, targets = reduced[:, :d], reduced[:, d:]
 
-        scales = self._scales(np.linalg.norm(root, axis=0), means[:d])
+        scales = self._scales(np.hypot.reduce(root, axis=0, initial=0), means[:d])
         left, singular, right = linalg.svd(root / scales, full_matrices=False, check_finite=False)
         rank = int(np.sum(singular > self._cutoff * max(singular[0], 1)))
         if positive:
             coefficients = _non_negative(root / scales, targets) / scales[:, None]
         else:
             coordinates = left[:, :rank].T @ targets / singular[:rank, None]
-            coefficients = _shortest(right[:rank], coordinates, scales, root.any(axis=0))
+            coefficients = _shortest(
+                right[:rank], coordinates, scales, np.abs(root).max(axis=0) > 0
+            )
         return Solution(coefficients, means[:d], means[d:], rank, root)
 
     def _by_iteration(self, tol: float) -> Solution:
@@ -148,10 +158,14 @@ class LeastSquares:
         y_mean = weights @ Y / self._total * self._centered
         squares = X.power(2).T @ weights
         lengths = np.sqrt(np.maximum(squares - self._total * x_mean**2, 1e-12 * squares))
+        # Centring leaves a constant column only its rounding, which must not be fitted.
+        if self._centered:
+            lengths[self._is_constant] = 0
         # Scaling would change which solution is the shortest, so only columns in far smaller or
         # larger units than the rest, which the iteration would otherwise miss, are brought in.
         typical = np.median(lengths[lengths > 0]) if lengths.any() else 1
-        scales = np.where(lengths > 0, lengths / np.clip(lengths, typical / 100, typical * 100), 1)
+        scales = lengths / np.clip(lengths, typical / 100, typical * 100)
+        scales[lengths == 0] = np.inf
         operator = LinearOperator(
             X.shape,
             lambda v: roots * (X @ (v / scales) - x_mean @ (v / scales)),

@@ -83,27 +83,28 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
         self._note_features(X, y)
         y = checked_quantities(y, rows, several=True)
         weights = checked_weights(sample_weight, rows)
+        self._singular_count = min(rows.shape)
         if weights is not None and not weights.all():
             rows, y, weights = rows[weights > 0], y[weights > 0], weights[weights > 0]
         problem = LeastSquares(
             rows, y.reshape(len(y), -1), weights, self.fit_intercept, self._engine, work
         )
         found = problem.solve(self.positive, self.tol * (self.tol > _DEFAULT_TOL), self.tol)
-        coefficients = found.coefficients.T.astype(rows.dtype, order="C")
-        # The intercept makes up for the rounding of the coefficients at the mean.
-        intercepts = (found.y_mean - coefficients @ found.x_mean).astype(rows.dtype)
+        with np.errstate(over="ignore", invalid="ignore"):
+            coefficients = found.coefficients.T.astype(rows.dtype, order="C")
+            # The intercept makes up for the rounding of the coefficients at the mean.
+            intercepts = (found.y_mean - coefficients @ found.x_mean).astype(rows.dtype)
         if not (np.isfinite(coefficients).all() and np.isfinite(intercepts).all()):
             raise ValueError(f"The coefficients are too large for {rows.dtype}. Rescale X or y.")
         self.coef_ = coefficients[0] if y.ndim == 1 else coefficients
         self.intercept_ = intercepts[0] if y.ndim == 1 else intercepts
         if not self.fit_intercept:
             self.intercept_ = 0.0
-        self.data_min_, self.data_max_ = self._engine.column_ranges(rows, work)
+        self.data_min_, self.data_max_ = problem.ranges
         self._rank, self._root = found.rank, found.root
         if found.root is not None and found.root.size > 1 << 14:
             # Too large to keep in the model for the sake of singular_.
             self._root = linalg.svdvals(found.root, check_finite=False)
-        self._singular_count = min(rows.shape)
         return self
 
     def predict(self, X: Any) -> Array:
@@ -129,16 +130,21 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
 
     @property
     def rank_(self) -> int:
+        self._require_fit()
         if self._rank is None:
             raise AttributeError("The sparse iteration does not find the rank.")
         return self._rank
 
     @property
     def singular_(self) -> Array:
+        self._require_fit()
         if self._root is None:
             raise AttributeError("The sparse iteration does not find the singular values.")
         values = self._root if self._root.ndim == 1 else linalg.svdvals(self._root)
-        return values[: self._singular_count].astype(self.coef_.dtype)
+        # Rows of zero weight were dropped, and with them some values that are zero.
+        return np.pad(values, (0, self._singular_count))[: self._singular_count].astype(
+            self.coef_.dtype
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -148,5 +154,6 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
     def _query_rows(self, X: Any) -> Rows:
         self._require_fit(X)
         rows, _ = checked_rows(X, self._engine, work_for(self.n_jobs), beside=1)
-        self._check_features(X)
+        if "n_features_in_" in vars(self):  # Absent if the user set coef_ and intercept_ by hand.
+            self._check_features(X)
         return rows
