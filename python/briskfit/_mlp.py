@@ -58,6 +58,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
     """
 
     __module__ = "briskfit"
+    _announced: Array | None  # The classes that partial_fit may meet; None in fit.
 
     def __init__(
         self,
@@ -92,11 +93,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
     @unchanged_on_error
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on the rows of X and their classes, or a 0/1 matrix of labels, and return self."""
-        if self.warm_start and hasattr(self, "coefs_") and np.ndim(y) == 1:
-            if set(np.unique(y)) != set(self.classes_):
-                raise ValueError(f"warm_start needs the classes of the last fit: {self.classes_}.")
-        else:
-            self._announced = None
+        self._announced = None
         self._fit(X, y, sample_weight, incremental=False)
         return self
 
@@ -106,10 +103,8 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         """Train for one more epoch, and return self. The first call must list all `classes`."""
         if not hasattr(self, "coefs_") and classes is None:
             raise ValueError("classes must be passed on the first call to partial_fit.")
-        self._announced = None if classes is None else np.unique(classes)
-        if classes is not None and not np.array_equal(
-            self._announced, vars(self).get("classes_", self._announced)
-        ):
+        self._announced = announced = self.classes_ if classes is None else np.unique(classes)
+        if not np.array_equal(announced, vars(self).get("classes_", announced)):
             raise ValueError(f"classes={classes} differs from the first call's {self.classes_}.")
         self._fit(X, y, sample_weight, incremental=True)
         return self
@@ -146,15 +141,27 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
 
     def _targets(self, y: Any, X: Rows, is_first: bool) -> Array:
         y = checked_labels(y, X, several=True)
+        if not is_first:
+            had_labels = self.out_activation_ == "logistic" and self.n_outputs_ > 1
+            if had_labels != (y.ndim == 2):
+                kind = "a 0/1 matrix of labels" if had_labels else "a vector of classes"
+                raise ValueError(f"y must be {kind}, as it was in the last fit.")
         if y.ndim == 2:
             if not np.isin(y, (0, 1)).all():
                 raise ValueError("With several columns, y must hold only 0 and 1.")
             if is_first:
                 self.classes_, self.out_activation_ = np.arange(y.shape[1]), "logistic"
+            if self._announced is not None and len(self._announced) != y.shape[1]:
+                raise ValueError(f"classes must number the {y.shape[1]} columns of y, from 0.")
             return y
         if is_first:
             self.classes_ = np.unique(y) if self._announced is None else self._announced
             self.out_activation_ = "softmax" if len(self.classes_) > 2 else "logistic"
+        elif self._announced is None and not np.array_equal(np.unique(y), self.classes_):
+            raise ValueError(
+                "warm_start can only be used where `y` has the same classes as in the previous "
+                f"call to fit. Previously got {self.classes_}, `y` has {np.unique(y)}."
+            )
         if not np.isin(y, self.classes_).all():
             raise ValueError(f"y has classes that are not in classes_, {self.classes_}.")
         wanted = np.arange(len(self.classes_)) if len(self.classes_) > 2 else np.ones(1)

@@ -17,7 +17,7 @@ from sklearn.utils._param_validation import Interval, Options, StrOptions
 from briskfit import _network as network
 from briskfit._checks import Array, Rows, checked_rows, checked_weights
 from briskfit._estimator import Estimator
-from briskfit._network import Layout, Lesson, Trainer, Update
+from briskfit._network import DIVERGENCE_CURE, Layout, Lesson, Trainer, Update
 from briskfit._progress import progress_bar
 from briskfit._threads import Work, work_for
 
@@ -25,6 +25,10 @@ _SHARE = [Interval(Real, 0, 1, closed="left")]
 _COUNT = [Interval(Integral, 1, None, closed="left")]
 _POSITIVE = [Interval(Real, 0, None, closed="neither")]
 _NOT_NEGATIVE = [Interval(Real, 0, None, closed="left")]
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, ConvergenceWarning, stacklevel=6)
 
 
 class BaseMLP(Estimator):
@@ -50,6 +54,7 @@ class BaseMLP(Estimator):
     }
     coefs_: list[Array]
     intercepts_: list[Array]
+    out_activation_: str
     loss_curve_: list[float]
     validation_scores_: Any
     best_validation_score_: Any
@@ -87,6 +92,11 @@ class BaseMLP(Estimator):
             self._key = int(check_random_state(self.random_state).randint(2**63, dtype=np.int64))
             self._initialize([rows.shape[1], *self._hidden_units(), targets.shape[1]], rows.dtype)
         layout, parameters = self._network()
+        if targets.shape[1] != self.n_outputs_:
+            raise ValueError(
+                f"y needs {targets.shape[1]} outputs, but the network has {self.n_outputs_}. "
+                "Start afresh with fit and warm_start=False."
+            )
         with np.errstate(over="ignore"):
             targets = np.ascontiguousarray(targets, parameters.dtype)
         weights = checked_weights(sample_weight, rows)
@@ -100,7 +110,7 @@ class BaseMLP(Estimator):
 
     def _hidden_units(self) -> list[int]:
         sizes = np.ravel(self.hidden_layer_sizes).tolist()
-        if not all(isinstance(size, Integral) and size > 0 for size in sizes):
+        if not all(isinstance(size, Integral) and int(size) > 0 for size in sizes):
             raise ValueError(f"hidden_layer_sizes must be > 0, and whole numbers: {sizes}.")
         return sizes
 
@@ -148,7 +158,7 @@ class BaseMLP(Estimator):
                 values = np.ascontiguousarray(values, start.dtype)
                 loss, gradient = self._engine.network_objective(layout, values, lesson, True, work)
                 if shown.progress:
-                    shown.progress(next(calls), loss)
+                    shown.progress(next(calls), self._reported(loss))
                 return loss, gradient.astype(np.float64, copy=False)
 
             options = {"maxfun": self.max_fun, "maxiter": self.max_iter, "gtol": self.tol}
@@ -157,13 +167,11 @@ class BaseMLP(Estimator):
             )
         network.require_finite(float(found.fun))
         if not found.success:
-            warnings.warn(
+            _warn(
                 f"lbfgs failed to converge after {found.nit} iterations: {found.message}. "
-                "Raise max_iter, or scale the data.",
-                ConvergenceWarning,
-                stacklevel=5,
+                "Raise max_iter, or scale the data."
             )
-        self.n_iter_, self.loss_ = min(found.nit, self.max_iter), float(found.fun)
+        self.n_iter_, self.loss_ = min(found.nit, self.max_iter), self._reported(float(found.fun))
         return found.x.astype(start.dtype)
 
     def _fit_in_steps(
@@ -187,55 +195,63 @@ class BaseMLP(Estimator):
         epochs = 1 if incremental else self.max_iter
         with progress_bar(work, self.verbose, type(self).__name__, "loss", epochs) as shown:
             for self.n_iter_ in range(1, epochs + 1):
-                self.loss_, _ = trainer.epoch(lesson, self._update(), batch, self.shuffle, work)
+                loss, _ = trainer.epoch(lesson, self._update(), batch, self.shuffle, work)
+                self.loss_ = self._reported(loss)
                 self.loss_curve_.append(self.loss_)
                 self.t_ += count
+                if self.learning_rate == "invscaling":
+                    self._rate = self.learning_rate_init / (self.t_ + 1) ** self.power_t
                 if shown.progress:
                     shown.progress(self.n_iter_, self.loss_)
                 if held_out is None:
+                    network.require_finite(self.loss_)
                     improvement = self.best_loss_ - self.loss_
                     self.best_loss_ = min(self.best_loss_, self.loss_)
                 else:
                     improvement = self._validate(layout, trainer.parameters, held_out, work)
                     best = trainer.parameters.copy() if improvement > 0 else best
-                if self._is_finished(improvement):
+                if is_finished := math.isnan(improvement) or self._has_stalled(improvement):
                     break
-            else:
-                if not incremental:
-                    warnings.warn(
-                        f"Stochastic Optimizer: Maximum iterations ({self.max_iter}) reached while "
-                        "the loss was still falling. Raise max_iter, or scale the data.",
-                        ConvergenceWarning,
-                        stacklevel=5,
-                    )
+        # A loss that only grows counts as stalled, and may stop training while it is finite.
+        if math.isnan(improvement) or self.loss_ > 1000 * self.loss_curve_[-self.n_iter_] + 1:
+            _warn(f"Training diverged: the loss grew to {self.loss_:.3g}. {DIVERGENCE_CURE}")
+        elif not (is_finished or incremental):
+            _warn(
+                f"Stochastic Optimizer: Maximum iterations ({self.max_iter}) reached while the "
+                "loss was still falling. Raise max_iter, or scale the data."
+            )
         self._memory = trainer.memory
         return best if held_out else trainer.parameters
+
+    def _reported(self, loss: float) -> float:
+        """As in scikit-learn, squared errors are summed to train, but reported as a mean."""
+        return loss / self.n_outputs_ if self.out_activation_ == "identity" else loss
 
     def _update(self) -> Update:
         if self.solver == "adam":
             return Update("adam", self.learning_rate_init, self.beta_1, self.beta_2, self.epsilon)
-        rate = self._rate
-        if self.learning_rate == "invscaling":
-            rate = self.learning_rate_init / (self.t_ + 1) ** self.power_t
+        rate = self.learning_rate_init if self.learning_rate == "constant" else self._rate
         return Update("nesterov" if self.nesterovs_momentum else "sgd", rate, self.momentum)
 
     def _validate(self, layout: Layout, parameters: Array, held_out: Lesson, work: Work) -> float:
-        """Score the held-out rows, and return the improvement on the best score so far."""
+        """Score the held-out rows, and return the gain on the best score, or NaN on divergence."""
         outputs = self._engine.network_outputs(layout, parameters, held_out.X, work)
-        network.require_finite(outputs)
-        self.validation_scores_.append(score := self._validation_score(outputs, held_out))
+        score = math.nan
+        if math.isfinite(self.loss_) and np.isfinite(outputs).all():
+            with np.errstate(over="ignore", invalid="ignore"):
+                score = self._validation_score(outputs, held_out)
+        self.validation_scores_.append(score)
         improvement = score - self.best_validation_score_
-        self.best_validation_score_ = max(score, self.best_validation_score_)
+        self.best_validation_score_ = max(self.best_validation_score_, score)
         return improvement
 
-    def _is_finished(self, improvement: float) -> bool:
+    def _has_stalled(self, improvement: float) -> bool:
         self._idle_epochs = self._idle_epochs + 1 if improvement < self.tol else 0
         if self._idle_epochs <= self.n_iter_no_change:
             return False
-        self._idle_epochs = 0
         if self.solver != "sgd" or self.learning_rate != "adaptive" or self._rate <= 1e-6:
             return True
-        self._rate /= 5
+        self._rate, self._idle_epochs = self._rate / 5, 0
         return False
 
     def _hold_out(self, lesson: Lesson) -> tuple[Lesson, Lesson]:
@@ -248,4 +264,4 @@ class BaseMLP(Estimator):
         )
         if len(parts[1]) < 2:
             raise ValueError("The validation set is too small. Raise validation_fraction.")
-        return lesson.subset(parts[0]), lesson.subset(parts[1])
+        return lesson.split(*parts)

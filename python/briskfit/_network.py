@@ -13,6 +13,11 @@ import numpy as np
 from briskfit._checks import Array, Engine, Rows
 from briskfit._threads import Work
 
+DIVERGENCE_CURE = (
+    "Scale the features and the targets, for example with StandardScaler, or lower the learning "
+    "rate."
+)
+
 
 class Layout(NamedTuple):
     units: list[int]  # From the inputs to the outputs.
@@ -32,6 +37,15 @@ class Lesson(NamedTuple):
     def subset(self, rows: Array | slice) -> "Lesson":
         weights = None if self.weights is None else self.weights[rows]
         return self._replace(X=self.X[rows], targets=self.targets[rows], weights=weights)
+
+    def split(self, kept: Array | slice, held_out: Array | slice) -> tuple["Lesson", "Lesson"]:
+        parts = self.subset(kept), self.subset(held_out)
+        if any(part.weights is not None and not part.weights.any() for part in parts):
+            raise ValueError(
+                "sample_weight is zero for all the training rows or all the validation rows. "
+                "Drop the rows whose weight is zero."
+            )
+        return parts
 
 
 class Update(NamedTuple):
@@ -97,13 +111,11 @@ class Trainer:
         loss, self._steps, outputs = self._engine.train_epoch(
             self._layout, self._state, lesson, update, self._steps, batch, seed, with_outputs, work
         )
-        require_finite(loss)
         return loss, outputs
 
 
 def require_finite(values: Any) -> None:
     if not (math.isfinite(values) if isinstance(values, float) else np.isfinite(values).all()):
         raise ValueError(
-            "Training diverged: the loss or the weights are NaN or not finite. Scale the features "
-            "and the targets, for example with StandardScaler, or lower the learning rate."
+            f"Training diverged: the loss or the weights are NaN or not finite. {DIVERGENCE_CURE}"
         )

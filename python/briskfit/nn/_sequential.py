@@ -141,7 +141,9 @@ class Sequential:
         if validation_data is not None:
             if not isinstance(validation_data, tuple | list) or len(validation_data) not in (2, 3):
                 raise ValueError("validation_data must be (x, y) or (x, y, sample_weight).")
-            held_out = self._lesson(*(*validation_data, None)[:3], work, dtype)
+            held_x, held_y, held_weights = (*validation_data, None)[:3]
+            _require_columns(held_x, _columns(x))
+            held_out = self._lesson(held_x, held_y, held_weights, work, dtype)
         elif validation_split:
             lesson, held_out = _split(lesson, validation_split)
         assert self.optimizer is not None
@@ -156,6 +158,7 @@ class Sequential:
                 loss, outputs = trainer.epoch(
                     lesson, update, min(batch, 2**62), shuffle, work, bool(self._metrics)
                 )
+                network.require_finite(loss)
                 lines.append([loss, *self._metric_values(outputs, lesson)])
                 if held_out:
                     lines[-1] += self._figures(layout, trainer.parameters, held_out, work)
@@ -165,8 +168,7 @@ class Sequential:
         weights, biases = network.unpacked(trainer.parameters, layout.units)
         history = {name: [line[at] for line in lines] for at, name in enumerate(names)}
         vars(self).update(_weights=weights, _biases=biases, _memory=trainer.memory)
-        if self._feature_names is None and hasattr(x, "columns"):
-            self._feature_names = list(x.columns)
+        self._feature_names = self._feature_names or _columns(x)
         self.history = History(history, list(range(epochs)))
         return self.history
 
@@ -264,12 +266,9 @@ class Sequential:
         if not self.layers:
             raise ValueError("The model has no layers. Add some with add(Dense(...)).")
         # As in Keras, a vector is one feature.
-        x = np.reshape(x, (-1, 1)) if self._features in (None, 1) and np.ndim(x) == 1 else x
-        names = self._feature_names
-        if names is not None and list(getattr(x, "columns", names)) != names:
-            raise ValueError(
-                f"x must have the feature columns of the first fit, in order: {names}."
-            )
+        if self._features in (None, 1) and np.ndim(x) == 1:
+            x = np.asarray(x).reshape(-1, 1)
+        _require_columns(x, self._feature_names)
         rows, _ = checked_rows(x, self._engine, work, "x", beside=1)
         self._build(self._features or rows.shape[1])
         if rows.shape[1] != self._features:
@@ -320,8 +319,17 @@ class Sequential:
         return [loss, *self._metric_values(outputs, lesson)]
 
 
+def _columns(x: Any) -> list[Any] | None:
+    return list(x.columns) if hasattr(x, "columns") else None
+
+
+def _require_columns(x: Any, names: list[Any] | None) -> None:
+    if names is not None and _columns(x) not in (None, names):
+        raise ValueError(f"x must have the feature columns of the first fit, in order: {names}.")
+
+
 def _split(lesson: Lesson, share: float) -> tuple[Lesson, Lesson]:
     count = len(lesson.targets)
     if not 0 < (cut := int(count * (1 - share))) < count:
         raise ValueError(f"validation_split={share} must leave rows on both sides of {count} rows.")
-    return lesson.subset(slice(cut)), lesson.subset(slice(cut, None))
+    return lesson.split(slice(cut), slice(cut, None))
