@@ -1,5 +1,6 @@
 """Random forests."""
 
+import copy
 import warnings
 from collections.abc import Iterator
 from numbers import Integral
@@ -32,6 +33,7 @@ _FOREST = {
         None,
     ],
 }
+_MOST_DRAWS = 2**31
 _SHARED_WITH_TREES = ("n_features_in_", "n_outputs_", "classes_", "n_classes_", "_gaps")
 
 
@@ -64,12 +66,12 @@ class _Forest(TreeModel):
             )
         work = work_for(self.n_jobs)
         lesson = self._lesson(X, y, sample_weight, work)
-        if kept and (kept[0].n_features_in_, repr(getattr(kept[0], "classes_", None))) != (
-            self.n_features_in_,
-            repr(getattr(self, "classes_", None)),
-        ):
-            raise ValueError("warm_start needs the features and classes of the earlier fit.")
-        self._sampling = lesson.weights, len(lesson.y), self._draws(lesson)
+        if kept and _task(kept[0]) != _task(self):
+            raise ValueError(
+                "warm_start needs the features, outputs and classes of the earlier fit."
+            )
+        # A copy, since the weights may be the caller's own array.
+        self._sampling = copy.copy(lesson.weights), len(lesson.y), self._draws(lesson)
         seeds = check_random_state(self.random_state).randint(SEED_LIMIT, size=self.n_estimators)
         seeds = seeds[len(kept) :].tolist()
         balanced = self.bootstrap and getattr(self, "class_weight", None) == "balanced_subsample"
@@ -77,7 +79,7 @@ class _Forest(TreeModel):
             trees = self._grow(lesson, seeds, shown, self._sampling[2], balanced)
         self.estimators_ = kept + self._as_estimators(trees, seeds)
         for name in ("oob_score_", "oob_decision_function_", "oob_prediction_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if self.oob_score:
             self._score_out_of_bag(lesson, work)
         return self
@@ -102,6 +104,7 @@ class _Forest(TreeModel):
     @property
     def estimators_samples_(self) -> list[Array]:
         """The rows that each tree drew, in ascending order."""
+        self._require_fit()
         return [np.repeat(np.arange(len(c)), c.astype(int)) for c in map(self._counts, self)]
 
     @property
@@ -122,27 +125,28 @@ class _Forest(TreeModel):
         return iter(self.estimators_)
 
     def _trees(self) -> list[Tree]:
-        trees = [getattr(estimator, "tree_", None) for estimator in self.estimators_]
+        trees: list[Any] = [getattr(estimator, "tree_", None) for estimator in self.estimators_]
         if not all(isinstance(tree, Tree) for tree in trees):
             raise TypeError("estimators_ must hold briskfit's fitted trees: the model was altered.")
-        return trees  # type: ignore[return-value]
+        return trees
 
     def _draws(self, lesson: Lesson) -> int:
         if not self.bootstrap or self.max_samples is None:
             return len(lesson.y) * self.bootstrap
-        if isinstance(self.max_samples, Integral):
-            return int(self.max_samples)
+        is_count = isinstance(self.max_samples, Integral)
         total = len(lesson.y) if lesson.weights is None else lesson.weights.sum()
-        draws = max(int(self.max_samples * total), 1)
-        if draws < max(10, len(lesson.y) ** (1 / 3)):
+        wanted = self.max_samples if is_count else self.max_samples * total
+        if wanted > _MOST_DRAWS:
+            raise ValueError(
+                f"max_samples={self.max_samples} asks for over {_MOST_DRAWS} draws for each tree. "
+                "Give a smaller whole number."
+            )
+        draws = max(int(wanted), 1)
+        if not is_count and draws < max(10, len(lesson.y) ** (1 / 3)):
             warnings.warn(
                 f"Using the fractional value max_samples={self.max_samples} of a total weight of "
                 f"{total:g} leaves each tree only {draws} samples. Give a whole number instead.",
                 stacklevel=4,
-            )
-        if draws > 2**31:
-            raise ValueError(
-                f"max_samples asks for {draws:.3g} draws. Give a whole number instead."
             )
         return draws
 
@@ -188,6 +192,13 @@ class _Forest(TreeModel):
             default = r2_score
         score = self.oob_score if callable(self.oob_score) else default
         self.oob_score_ = score(lesson.y[scored][:, one], found[scored]) if scored.any() else np.nan
+
+
+def _task(model: Any) -> tuple[Any, ...]:
+    """What the trees of one forest must have in common."""
+    classes = getattr(model, "classes_", [])
+    labels = [part.tolist() for part in (classes if isinstance(classes, list) else [classes])]
+    return model.n_features_in_, model.n_outputs_, labels
 
 
 def _exact_match(expected: Array, found: Array) -> float:

@@ -96,10 +96,8 @@ class _SingleTree(TreeModel):
             raise ValueError(
                 f"explain takes one row of {self.n_features_in_} features, not shape {rows.shape}."
             )
-        _, path = self.tree_.paths(self._engine.find_leaves(rows, [self.tree_.nodes], work)[0])
-        return _tree_text.conditions(
-            self.tree_, path, same_kind_as(rows, False)[0], names, self._gaps
-        )
+        _, path = self.tree_.paths(self._leaves_of(rows, work)[0])
+        return _tree_text.conditions(self.tree_, path, same_kind_as(rows, False)[0], names)
 
     def _trees(self) -> list[Tree]:
         if not isinstance(self.tree_, Tree):

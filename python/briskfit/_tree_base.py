@@ -109,10 +109,10 @@ class TreeModel(MultiOutputMixin, Estimator):
     def _grow(
         self, lesson: Lesson, keys: list[int], work: Work, draws: int = 0, balanced: bool = False
     ) -> list[Tree]:
+        count = len(lesson.y)
+
         def as_count(size: Any) -> int:
-            return min(
-                size if isinstance(size, Integral) else math.ceil(size * len(lesson.y)), _MOST
-            )
+            return min(int(size) if isinstance(size, Integral) else math.ceil(size * count), _MOST)
 
         options = {
             "max_depth": min(self.max_depth or _MOST, _MOST),
@@ -131,7 +131,10 @@ class TreeModel(MultiOutputMixin, Estimator):
             X, y, class_counts.max(), criterion, weights, options, keys,
             draws=draws, balanced=balanced, work=work,
         )  # fmt: skip
-        return [Tree(*arrays, X.shape[1], class_counts) for arrays in grown]  # type: ignore[call-arg]
+        return [
+            Tree(nodes, impurity, samples, totals, values, depth, X.shape[1], class_counts)
+            for nodes, impurity, samples, totals, values, depth in grown
+        ]
 
     def _query(self, X: Any) -> tuple[Rows, Work]:
         self._require_fit(X)
@@ -141,7 +144,9 @@ class TreeModel(MultiOutputMixin, Estimator):
         return rows, work
 
     def _leaves(self, X: Any) -> Array:
-        rows, work = self._query(X)
+        return self._leaves_of(*self._query(X))
+
+    def _leaves_of(self, rows: Rows, work: Work) -> Array:
         return self._engine.find_leaves(rows, [tree.nodes for tree in self._trees()], work)
 
     def _values(self, X: Any) -> Array:
@@ -150,6 +155,15 @@ class TreeModel(MultiOutputMixin, Estimator):
         trees = self._trees()
         nodes, values = [tree.nodes for tree in trees], [tree.value for tree in trees]
         return self._engine.mean_values(rows, nodes, values, work)
+
+
+def _balancing_factors(places: Array, weights: Array | None) -> Array:
+    """For each row, what gives every class of each output the same total weight."""
+    factors = np.ones(len(places))
+    for column in places.T:
+        totals = np.bincount(column, weights)
+        factors *= (totals.sum() / (len(totals) * np.where(totals > 0, totals, np.inf)))[column]
+    return factors
 
 
 class TreeClassifier(ClassifierMixin, TreeModel):
@@ -199,7 +213,11 @@ class TreeClassifier(ClassifierMixin, TreeModel):
         if rule == "balanced_subsample":
             rule = None if getattr(self, "bootstrap", False) else "balanced"
         if rule is not None:
-            by_class = compute_sample_weight(rule, y)
+            # As in scikit-learn, a forest balances the classes' weights, and a tree their counts.
+            if rule == "balanced" and self._is_forest:
+                by_class = _balancing_factors(places, weights)
+            else:
+                by_class = compute_sample_weight(rule, y)
             weights = checked_weights(by_class * (1 if weights is None else weights), X)
         return Lesson(X, places.astype(np.float64), weights, counts)
 

@@ -2,10 +2,13 @@
 
 import dataclasses
 import heapq
+from typing import Any
 
 import numpy as np
 
-from briskfit._checks import Array
+from briskfit import _briskfit
+from briskfit._checks import Array, as_rows
+from briskfit._threads import work_for
 
 # Node in cpp/tree/tree.h.
 NODE = np.dtype(
@@ -43,10 +46,17 @@ class Tree:
     n_outputs = property(lambda self: self.value.shape[1])
     max_n_classes = property(lambda self: self.value.shape[2])
 
+    def apply(self, X: Any) -> Array:
+        """The leaf that each row ends in."""
+        return _briskfit.find_leaves(as_rows(X), [self.nodes], work_for(None))[:, 0]
+
     def parents(self) -> Array:
         """Each node's parent; -1 for the root."""
         parents, inner = np.full(self.node_count, -1), np.flatnonzero(self.children_left != LEAF)
-        parents[self.children_left[inner]] = parents[self.children_right[inner]] = inner
+        for children in self.children_left[inner], self.children_right[inner]:
+            if np.any((children <= inner) | (children >= self.node_count)):
+                raise ValueError("tree_ is not a tree: the model was altered.")
+            parents[children] = inner
         return parents
 
     def compute_node_depths(self) -> Array:

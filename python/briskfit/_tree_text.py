@@ -53,14 +53,15 @@ def rules(tree: Tree, verdicts: Sequence[str], names: Sequence[Any], gaps: Array
     return "\n".join(lines)
 
 
-def conditions(tree: Tree, path: Array, row: Array, names: Sequence[Any], gaps: Array) -> list[str]:
+def conditions(tree: Tree, path: Array, row: Array, names: Sequence[Any]) -> list[str]:
     """What the row met on its path. A later, tighter bound on a feature replaces an earlier one."""
-    found = {}
+    found: dict[tuple[int, bool | None], str] = {}
+    no_gaps = np.zeros(len(row), bool)
     for node, child in itertools.pairwise(path):
         feature, goes_left = tree.feature[node], bool(child == tree.children_left[node])
         if np.isnan(row[feature]):
             found[feature, None] = f"{names[feature]} is missing"
-        else:
-            no_gaps = np.zeros_like(gaps)
+        # Any bound already says that the value is not missing.
+        elif np.isfinite(tree.threshold[node]) or (feature, True) not in found:
             found[feature, goes_left] = condition(tree, node, goes_left, names, no_gaps)
     return list(found.values())

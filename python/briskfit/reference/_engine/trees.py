@@ -70,7 +70,7 @@ class _Grower:
 
     def gain(self, draft: _Draft, goes_left: Array) -> float:
         options, sides = self.options, (draft.rows[goes_left], draft.rows[~goes_left])
-        lightest = options["min_weight_fraction_leaf"] * self.weights.sum()
+        lightest = options["min_weight_fraction_leaf"] * self.weights.sum() * (1 - 1e-12)
         for rows in sides:
             if len(rows) < options["min_samples_leaf"] or self.weights[rows].sum() < lightest:
                 return -np.inf
@@ -108,6 +108,8 @@ class _Grower:
         least = options["min_impurity_decrease"] * self.weights.sum() * self.y.shape[1]
         if least and draft.gain + margin < least:
             draft.split = None
+        if draft.gain <= margin:
+            draft.gain = 0
         return draft
 
     def grow(self) -> _Draft:
@@ -117,7 +119,8 @@ class _Grower:
             gains = np.array([leaf.gain if leaf.split else -np.inf for leaf in leaves])
             at = int(np.argmax(gains >= gains.max() - 1e-10 * abs(gains.max())))
             draft, children = leaves[at], []
-            goes_left = _goes_left(self.X[draft.rows], *draft.split)  # type: ignore[misc]
+            assert draft.split
+            goes_left = _goes_left(self.X[draft.rows], *draft.split)
             for side, rows in enumerate((draft.rows[goes_left], draft.rows[~goes_left])):
                 mixed = (draft.path * 2 + side) * 0x9E3779B97F4A7C15 % 2**64
                 children.append(self.draft(rows, draft.depth + 1, mixed ^ mixed >> 32))
