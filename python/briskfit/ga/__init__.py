@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from briskfit.ga._feature_selection import GAFeatureSelector
 from briskfit.ga._minimize import maximize, minimize, pareto
 from briskfit.ga._operators import (
     PMX,
@@ -27,7 +28,7 @@ from briskfit.ga._operators import (
 from briskfit.ga._optimizer import Optimizer
 from briskfit.ga._parameters import Layers
 from briskfit.ga._spaces import Binary, Categorical, Integer, Permutation, Real
-from briskfit.ga._tuning import GAFeatureSelector, GASearchCV
+from briskfit.ga._tuning import GASearchCV
 
 __all__ = [
     "PMX",

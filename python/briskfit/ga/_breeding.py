@@ -8,7 +8,7 @@ import numpy as np
 from briskfit._checks import Array, Engine
 from briskfit.ga import _operators as operators
 from briskfit.ga._genome import Chromosome, Genome, Population
-from briskfit.ga._operators import Crossover, Mutation, Operator, Seed, Selection
+from briskfit.ga._operators import Crossover, Mutation, Operator, Seed, Selection, Variation
 
 _DEFAULT_CROSSOVERS = {
     "real": operators.Differential(rate=1),
@@ -51,9 +51,9 @@ def _for_chromosomes(
     chosen = [_resolved(one, role, known) for one in choices]
     kinds = [chromosome.kind for chromosome in genome.chromosomes]
     for one in chosen:
-        if isinstance(one, Operator) and not set(one.kinds) & set(kinds):  # type: ignore[attr-defined]
+        if isinstance(one, Variation) and not set(one.kinds) & set(kinds):
             raise ValueError(
-                f"{role}={one.name!r} works on {' or '.join(one.kinds)} genes, "  # type: ignore[attr-defined]
+                f"{role}={one.name!r} works on {' or '.join(one.kinds)} genes, "
                 f"but this space has only {' and '.join(sorted(set(kinds)))} genes."
             )
     return [

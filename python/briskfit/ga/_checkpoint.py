@@ -2,7 +2,6 @@
 
 import os
 import uuid
-import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +13,10 @@ _LISTS = ("population", "violations", "best")
 
 
 def write_checkpoint(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
-    arrays = {name: value for name, value in versioned(state).items() if name not in _LISTS}
-    for name in _LISTS:
-        arrays.update({f"{name}.{number}": part for number, part in enumerate(state[name])})
+    arrays = {f"{name}.{i}": part for name in _LISTS for i, part in enumerate(state[name])}
+    arrays.update({name: value for name, value in versioned(state).items() if name not in _LISTS})
+    # Damage to the archive's index can hide its later members, so the one we look for comes last.
+    arrays["problem"] = arrays.pop("problem")
     target = Path(path)
     draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
     try:
@@ -30,12 +30,14 @@ def write_checkpoint(path: str | os.PathLike[str], state: dict[str, Any]) -> Non
 
 
 def read_checkpoint(path: str | os.PathLike[str]) -> dict[str, Any]:
-    with open(path, "rb") as file:
+    with Path(path).open("rb") as file:
         try:
             with np.lib.npyio.NpzFile(file) as archive:
                 arrays = dict(archive)
             arrays["problem"]
-        except (zipfile.BadZipFile, EOFError, KeyError, OSError, ValueError) as error:
+        except MemoryError:
+            raise
+        except Exception as error:  # The zip and .npy readers raise errors of many kinds.
             raise ValueError(
                 f"{os.fspath(path)!r} is damaged, or is not a briskfit checkpoint. Use another "
                 "path, or delete the file to start afresh."

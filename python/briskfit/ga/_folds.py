@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from joblib import effective_n_jobs
 from sklearn.base import clone, is_classifier
-from sklearn.model_selection._validation import _fit_and_score
+from sklearn.model_selection._validation import _fit_and_score, _score
 from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -24,6 +24,8 @@ Outcome = dict[str, Any]
 
 # With fewer columns, computing a kernel value afresh is as quick as looking up its distance.
 _LEAST_TABULATED_COLUMNS = 96
+# Prepared folds each hold a copy of the data. Beyond so many, they must fit in a budget.
+_FEW_FOLDS, _MOST_PREPARED_VALUES = 10, 2**25
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,11 +86,13 @@ class ColumnFolds(Folds):
 
 
 class _PreparedFolds(Folds):
-    """For briskfit's own estimators: the folds are cut once, and the GIL is free most of the time."""
+    """For briskfit's own estimators: the folds are cut once, and the GIL is mostly free."""
 
     prefers = "threads"
 
     def __init__(self, estimator: Any, X: Any, y: Any, splits: list[Any], scoring: Scoring) -> None:
+        numbers = np.arange(len(y))  # A split may hold Boolean masks.
+        splits = [(numbers[train], numbers[test]) for train, test in splits]
         super().__init__(estimator, X, y, splits, scoring)
         self._parts = [[(X[rows], y[rows]) for rows in split] for split in splits]
         self._settings = estimator.get_params()
@@ -102,10 +106,8 @@ class _PreparedFolds(Folds):
         try:
             return self._score_folds(settings)
         except Exception:
-            # Failures are rare, and the general route knows how to report them.
-            if self._scoring.error_score == "raise":
-                raise
-            return self._cross_validate(self._X, settings)
+            pass  # Failures are rare, and the general route knows how to report them.
+        return self._cross_validate(self._X, settings)
 
     def _score_folds(self, settings: dict[str, Any]) -> list[Outcome]:
         raise NotImplementedError
@@ -123,7 +125,7 @@ class _PreparedFolds(Folds):
         # The scorer's own checks would take longer than the fit.
         if self._scoring.requested in (None, "accuracy") and is_classifier(model):
             return float(np.mean(model.predict(X) == y))
-        return self._scoring.scorer(model, X, y)
+        return _score(model, X, y, self._scoring.scorer, None, "raise")
 
 
 class _SvmFolds(_PreparedFolds):
@@ -235,8 +237,9 @@ def folds_for(estimator: Any, X: Any, y: Any, splits: list[Any], scoring: Scorin
         )
     )
     if kind and is_standard and not (scoring.fit_params or get_tags(estimator).input_tags.pairwise):
-        with contextlib.suppress(TypeError, ValueError):
+        with contextlib.suppress(TypeError, ValueError, IndexError):
             rows, _ = checked_rows(X, estimator._engine, work_for(estimator.n_jobs))
-            if np.ndim(y) == 1:
+            fits = len(splits) <= _FEW_FOLDS or len(splits) * rows.size <= _MOST_PREPARED_VALUES
+            if fits and np.ndim(y) == 1:
                 return kind(estimator, rows, np.asarray(y), splits, scoring)
     return Folds(estimator, X, y, splits, scoring)

@@ -6,6 +6,7 @@ Variables of one kind share a chromosome; each permutation has its own.
 
 import functools
 from collections.abc import Mapping, Sequence
+from numbers import Real as RealNumber
 from typing import Any, Literal
 
 import numpy as np
@@ -133,16 +134,22 @@ class Chromosome:
         return np.array(genes, dtype=self.dtype, order="C")
 
 
+def _are_same(choice: Any, value: Any) -> bool:
+    if isinstance(choice, np.ndarray) or isinstance(value, np.ndarray):
+        return np.array_equal(choice, value)
+    return choice is value or np.array_equal(choice == value, True)
+
+
 def _genes_of(variable: Variable, value: Any) -> Any:
     if isinstance(variable, Real):
-        if not variable.low <= value <= variable.high:
+        if not (isinstance(value, RealNumber) and variable.low <= float(value) <= variable.high):
             raise ValueError(f"x0 has the value {value!r}, outside the bounds of {variable}.")
         if variable.bits is not None:
             return variable.encode(value)
-        return np.log(value) if variable.log else value
+        return np.log(float(value)) if variable.log else value
     if isinstance(variable, Categorical):
         for index, choice in enumerate(variable.values):
-            if choice is value or np.array_equal(choice == value, True):
+            if _are_same(choice, value):
                 return index
         raise ValueError(f"x0 has the value {value!r}, which is not one of {variable.values}.")
     if np.shape(value) != (() if isinstance(variable, Integer) else (variable.n,)):
@@ -209,7 +216,7 @@ class Genome:
 
         def describe(variable: Any) -> Any:
             if isinstance(variable, Categorical):
-                plain = str | int | float | tuple | None
+                plain = str | RealNumber | tuple | None
                 return [
                     repr(v) if isinstance(v, plain) else type(v).__name__ for v in variable.values
                 ]
@@ -238,9 +245,11 @@ class Genome:
         # Compare how deeply the first value is nested with how deep the first variable is.
         first, variable = x0 if self._is_single else x0[0], self.variables[0]
         if isinstance(variable, Categorical):
-            return any(np.array_equal(choice == first, True) for choice in variable.values)
+            return any(_are_same(choice, first) for choice in variable.values)
         depth = 0
-        while isinstance(first, Sequence | np.ndarray) and not isinstance(first, str):
+        while (
+            isinstance(first, Sequence | np.ndarray) and not isinstance(first, str) and len(first)
+        ):
             first, depth = first[0], depth + 1
         return depth == isinstance(variable, Binary | Permutation)
 
@@ -249,7 +258,7 @@ class Genome:
             if not isinstance(point, Mapping) or set(point) != set(self._names):
                 raise ValueError(f"Each point of x0 must be a dict with the keys {self._names}.")
             return [point[name] for name in self._names]
-        values = [point] if self._is_single else list(point)
+        values = list(point) if np.iterable(point) and not self._is_single else [point]
         if len(values) != len(self.variables):
             raise ValueError(f"Each point of x0 needs {len(self.variables)} values: {point!r}.")
         return values

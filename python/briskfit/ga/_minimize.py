@@ -6,8 +6,9 @@ from typing import Any
 
 from scipy.optimize import OptimizeResult
 
+from briskfit.ga._objective import Objective
 from briskfit.ga._optimizer import Optimizer
-from briskfit.ga._search import Objective, Search, Stops
+from briskfit.ga._search import Search, Stops
 
 
 def minimize(
@@ -56,7 +57,8 @@ def minimize(
         joblib workers for a slow `f`. For a compiled one, threads; None then uses all cores.
     checkpoint : path, optional
         Saved every `checkpoint_every` generations, at the end, and on an error. If the file
-        exists, the search resumes from it, and ends with the bits of an unbroken run.
+        exists, the search resumes from it, and ends with the bits of an unbroken run, unless
+        `max_evaluations` had cut a generation short.
     **options
         Passed to `Optimizer`: `population_size`, `vectorized`, `random_state`, `selection`,
         `crossover`, `mutation`, `elitism` and `x0`.

@@ -1,7 +1,6 @@
 """Selection, crossover and mutation. Each operator can also be called alone, on a matrix."""
 
 import dataclasses
-import math
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -11,12 +10,14 @@ from sklearn.utils import check_random_state
 from briskfit import _briskfit
 from briskfit._checks import Array, Engine
 from briskfit.ga._genome import GeneBounds, Kind
-from briskfit.ga._spaces import require_count
+from briskfit.ga._spaces import WIDEST_RANGE, require_count
 
 Seed = tuple[int, int]
 
 _ANY_VALUES: tuple[Kind, ...] = ("real", "integer", "category", "bits")
 _NUMBERS: tuple[Kind, ...] = ("real", "integer")
+# This many times the widest range is still finite, so no step turns a gene into NaN.
+_LARGEST_PARAMETER = 1_000_000
 
 
 def random_key(random_state: Any) -> int:
@@ -27,7 +28,7 @@ def random_key(random_state: Any) -> int:
 
 
 def _require_range(value: Any, name: str, low: float, high: float) -> None:
-    if not isinstance(value, Real) or not low <= float(value) <= high or math.isinf(value):
+    if not isinstance(value, Real) or not low <= float(value) <= high:
         raise ValueError(f"{name} must be a number from {low} to {high}, not {value!r}.")
 
 
@@ -127,7 +128,8 @@ class Variation(Operator):
         if not self._needs_bounds:
             wide = np.float64 if given.dtype.kind == "f" else np.int64
             special = {"bit_flip": bool, "order": np.int64, "pmx": np.int64}.get(self.name)
-            genes = np.array(given, dtype=special or wide, order="C")
+            with np.errstate(invalid="ignore"):
+                genes = np.array(given, dtype=special or wide, order="C")
             if special and not np.array_equal(genes, given):
                 raise ValueError(f"{self.name} needs a population of {self.kinds[0]} genes.")
             if self.name in ("order", "pmx") and np.any(
@@ -138,7 +140,9 @@ class Variation(Operator):
                 )
             return genes, None, given.dtype
         limits = np.asarray(np.nan if bounds is None else bounds, dtype=np.float64)
-        if limits.shape not in ((2,), (given.shape[1], 2)) or not np.isfinite(limits).all():
+        if limits.shape not in ((2,), (given.shape[1], 2)) or not np.all(
+            abs(limits) < WIDEST_RANGE
+        ):
             raise ValueError(f"{self.name} needs finite bounds: one (low, high), or one per gene.")
         low, high = np.broadcast_to(limits, (given.shape[1], 2)).T.copy()
         if not np.all((low <= given) & (given <= high)):
@@ -156,7 +160,7 @@ class Crossover(Variation):
 
     def __post_init__(self) -> None:
         _require_range(self.rate, "rate", 0, 1)
-        _require_range(self._parameter, f"The parameter of {self.name}", 0, math.inf)
+        _require_range(self._parameter, f"The parameter of {self.name}", 0, _LARGEST_PARAMETER)
 
     def __call__(self, parents: Any, random_state: Any = None, *, bounds: Any = None) -> Array:
         """Return a child for each row. Rows 0 and 1 mate with probability `rate`, then 2 and 3."""
@@ -252,7 +256,7 @@ class Mutation(Variation):
     def __post_init__(self) -> None:
         if self.rate is not None:
             _require_range(self.rate, "rate", 0, 1)
-        _require_range(self._parameter, f"The parameter of {self.name}", 0, math.inf)
+        _require_range(self._parameter, f"The parameter of {self.name}", 0, _LARGEST_PARAMETER)
 
     def __call__(self, population: Any, random_state: Any = None, *, bounds: Any = None) -> Array:
         """Return a mutated copy of the population."""

@@ -2,6 +2,7 @@
 
 import math
 import os
+import struct
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -18,6 +19,8 @@ from briskfit.ga._operators import random_key
 from briskfit.ga._spaces import require_count
 
 _HISTORY = np.dtype([("generation", "i8"), ("evaluations", "i8"), ("best", "f8"), ("median", "f8")])
+# Kept as bytes, so that a callback in a long run does not pay to convert every line again.
+_LINE = struct.Struct("=qqdd")
 
 
 class Optimizer:
@@ -39,7 +42,8 @@ class Optimizer:
         ``(parents, rng)``, where rows 0 and 1 are mates and so on, and returns as many children.
     mutation : str, operator, function, or a list of them, optional
         "bit_flip", "reset", "gaussian", "polynomial", "swap" or "inversion". A function gets
-        ``(children, rng)`` and returns them changed.
+        ``(children, rng)`` and returns them changed. Functions see genes, one kind at a time:
+        bits, a category's index, or with `log` a real's logarithm.
     elitism : int or float, default=1.0
         How many of the best individuals compete with the children for a place in the next
         generation: a count, or as a float a share. 0 replaces the whole population.
@@ -108,7 +112,7 @@ class Optimizer:
         self._best: Population = []
         self._best_standing = math.inf, math.inf  # Its violation and its score.
         self._improved_at = 0
-        self._history: list[tuple[int, int, float, float]] = []
+        self._history = bytearray()
 
     def ask(self, n: int | None = None) -> Any:
         """Return the next generation's points, or the first `n` of them.
@@ -136,9 +140,11 @@ class Optimizer:
             )
         if self._any_maximized:
             scores = scores * self._signs
+        if scores.shape[1] > 1:  # Or a point could reach the front on its other values alone.
+            scores = np.where(np.isnan(scores).any(axis=1, keepdims=True), np.nan, scores)
         violations = None
         if constraints is not None:
-            violations = np.maximum(_as_columns(constraints, count, "A constraint"), 0).sum(axis=1)
+            violations = np.maximum(constraint_columns(constraints, count), 0).sum(axis=1)
             # A point without a value must not win by being feasible.
             violations[np.isnan(violations) | np.isnan(scores).any(axis=1)] = np.inf
         self._advance(scores, violations)
@@ -157,18 +163,13 @@ class Optimizer:
         values = self._scores * self._signs
         violation, score = self._best_standing
         if values.shape[1] == 1:
-            x, fun, values = (
-                self._genome.points(self._best)[0],
-                score * self._signs[0],
-                values[:, 0],
-            )
+            x, fun = self._genome.points(self._best)[0], score * self._signs[0]
+            values = values[:, 0]
         else:
             front = self._front()
-            x, fun = (
-                self._genome.points([genes[front] for genes in self._population]),
-                values[front],
-            )
-        history = np.array(self._history, _HISTORY)
+            x = self._genome.points([genes[front] for genes in self._population])
+            fun = values[front]
+        history = np.frombuffer(self._history.copy(), _HISTORY)
         for field in ("best", "median"):
             history[field] *= self._signs[0]
         return OptimizeResult(
@@ -246,6 +247,7 @@ class Optimizer:
         population, scores, violations = self._engine.survive(young, old, elite, self._size)
         self._note_best(population, scores, violations, generation)
         line = generation, evaluations, self._best_standing[1], scores.item(len(scores) // 2, 0)
+        self._history[generation * _LINE.size :] = _LINE.pack(*line)
         # One step, so that Ctrl-C cannot leave half a generation behind.
         self.__dict__.update(
             _population=population,
@@ -255,7 +257,6 @@ class Optimizer:
             generation=generation,
             evaluations=evaluations,
         )
-        self._history[generation:] = [line]
 
     def _note_best(
         self, population: Population, scores: Array, violations: Array | None, generation: int
@@ -290,7 +291,7 @@ class Optimizer:
             "violations": [] if self._violations is None else [self._violations],
             "best": self._best,
             "best_standing": np.array(self._best_standing),
-            "history": np.array(self._history, _HISTORY),
+            "history": np.frombuffer(self._history.copy(), _HISTORY),
         }
 
     def _set_state(self, state: dict[str, Any]) -> None:
@@ -299,26 +300,33 @@ class Optimizer:
         self._population, self._scores = state["population"], state["scores"]
         self._violations = next(iter(state["violations"]), None)
         self._best, self._best_standing = state["best"], tuple(state["best_standing"].tolist())
-        self._history, self._asked = state["history"].tolist(), []
+        self._history, self._asked = bytearray(state["history"].astype(_HISTORY).tobytes()), []
 
 
 def _elite_count(elitism: Any, size: int) -> int:
     if isinstance(elitism, Integral) and 0 <= int(elitism) <= size:
         return int(elitism)
     if isinstance(elitism, Real) and 0 <= float(elitism) <= 1:
-        return math.ceil(float(elitism) * size)
+        return math.ceil(round(float(elitism) * size, 9))  # 0.07 * 100 is a hair above 7.
     raise ValueError(
         f"elitism must be a count up to population_size={size}, or a share up to 1.0: {elitism!r}."
     )
 
 
-def _as_columns(values: Any, count: int, source: str) -> Array:
+def constraint_columns(values: Any, count: int) -> Array:
+    return _as_columns(values, count, "A constraint", flags_allowed=False)
+
+
+def _as_columns(values: Any, count: int, source: str, flags_allowed: bool = True) -> Array:
     try:
         array = np.asarray(values)
     except ValueError as error:
         raise ValueError(f"{source} must give values of the same shape for all points.") from error
     if array.dtype.kind not in "biuf" and not all(isinstance(value, Real) for value in array.flat):
         raise TypeError(f"{source} must give real numbers, not values like {array.flat[0]!r}.")
+    if not flags_allowed and array.dtype == bool:
+        # True would count as 1, and so as broken: the opposite of what `x <= limit` means.
+        raise TypeError(f"{source} must give numbers, not True or False: write x - 1 for x <= 1.")
     if array.ndim not in (1, 2) or len(array) != count or array.size == 0:
         raise ValueError(
             f"{source} must give a value for each of the {count} points, but its values have "

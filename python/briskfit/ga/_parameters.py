@@ -7,6 +7,7 @@ from numbers import Integral, Number
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.utils._param_validation import make_constraint
 
 from briskfit.ga._spaces import Categorical, Integer, Real, Variable
 
@@ -30,7 +31,10 @@ class Layers:
         for name in ("depth", "width"):
             value = getattr(self, name)
             if not isinstance(value, Integer):
-                value = Integer(value, value) if isinstance(value, Number) else Integer(*value)  # type: ignore[arg-type]
+                ends = list(value) if np.iterable(value) else [value, value]
+                if len(ends) != 2:
+                    raise ValueError(f"The {name} of Layers must be a number or (low, high).")
+                value = Integer(*ends)
             if value.low < 1:
                 raise ValueError(f"The {name} of Layers must be at least 1, not {value.low}.")
             object.__setattr__(self, name, value)
@@ -61,9 +65,9 @@ def _one_of(values: Sequence[Any], ordered: bool) -> _Parameter:
 
 
 def _quantile_of(distribution: Any) -> _Parameter:
-    is_discrete = hasattr(getattr(distribution, "dist", distribution), "pmf") and not hasattr(
-        distribution, "pdf"
-    )
+    # SciPy's newer distributions all have a pmf, and their base classes are not public.
+    family = type(getattr(distribution, "dist", distribution)).__mro__
+    is_discrete = any(base.__name__ in ("rv_discrete", "DiscreteDistribution") for base in family)
     quantile = getattr(distribution, "ppf", None) or distribution.icdf
 
     def read(share: float) -> tuple[Hashable, Any]:
@@ -72,7 +76,17 @@ def _quantile_of(distribution: Any) -> _Parameter:
     return _Parameter([Real(_TAIL, 1 - _TAIL)], read)
 
 
-def _parameter(name: str, entry: Any, current: Any) -> _Parameter:
+def _takes_fraction(estimator: Any, name: str, fraction: float) -> bool:
+    """Go by the parameter's declared constraints, or failing those by its present value."""
+    current = estimator.get_params()
+    path, _, own_name = name.rpartition("__")
+    constraints = getattr(current.get(path) if path else estimator, "_parameter_constraints", {})
+    if not isinstance(constraints.get(own_name), list):
+        return isinstance(current.get(name), float)
+    return any(make_constraint(c).is_satisfied_by(fraction) for c in constraints[own_name])
+
+
+def _parameter(name: str, entry: Any, estimator: Any) -> _Parameter:
     if isinstance(entry, Layers):
         variables = [entry.depth] + [entry.width] * int(entry.depth.high)
         return _Parameter(variables, lambda depth, *widths: _same(widths[:depth]))
@@ -92,7 +106,8 @@ def _parameter(name: str, entry: Any, current: Any) -> _Parameter:
         return _one_of(values, ordered=True)
     are_numbers = all(isinstance(v, Number) and not isinstance(v, bool) for v in values)
     if isinstance(values, tuple) and len(values) == 2 and are_numbers:
-        is_whole = all(isinstance(v, Integral) for v in (*values, current))
+        has_whole_ends = all(isinstance(v, Integral) for v in values)
+        is_whole = has_whole_ends and not _takes_fraction(estimator, name, values[1] - 0.5)
         return _Parameter([Integer(*values) if is_whole else Real(*values)], _same)
     return _one_of(sorted(values) if are_numbers else values, ordered=are_numbers)
 
@@ -104,12 +119,14 @@ class ParameterSpace:
         current = estimator.get_params()
         for name in space:
             # A step's own parameters are unknown until the search has chosen the step.
-            if name not in current and not any(name.startswith(f"{other}__") for other in space):
+            if name not in current and not any(
+                str(name).startswith(f"{other}__") for other in space
+            ):
                 raise ValueError(
                     f"{name!r} is not a parameter of {type(estimator).__name__}. "
                     f"Its parameters are {sorted(current)}."
                 )
-        self._parameters = {n: _parameter(n, entry, current.get(n)) for n, entry in space.items()}
+        self._parameters = {n: _parameter(n, entry, estimator) for n, entry in space.items()}
         variables = itertools.chain(*(p.variables for p in self._parameters.values()))
         self.variables = dict(enumerate(variables))
 

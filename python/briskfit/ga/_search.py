@@ -5,28 +5,20 @@ import dataclasses
 import math
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any
 
-import joblib
 import numpy as np
-from scipy import LowLevelCallable
-from scipy.optimize import LinearConstraint, NonlinearConstraint, OptimizeResult
+from scipy.optimize import OptimizeResult
 
-from briskfit._checks import Array
 from briskfit._progress import progress_bar
-from briskfit._threads import Work, work_for
+from briskfit._threads import Work
+from briskfit.ga._objective import Objective
 from briskfit.ga._optimizer import Optimizer
 from briskfit.ga._spaces import require_count
 
 _DEFAULT_GENERATIONS = 100
-_SIGNATURES = {
-    f"double (double {const}*, {size}, void *)"
-    for const in ("", "const ")
-    for size in ("size_t", "unsigned long", "Py_ssize_t", "npy_intp", "intptr_t", "long")
-    if "long" not in size or np.dtype("long").itemsize == 8
-}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,97 +66,6 @@ class Stops:
         return None
 
 
-def _excess_function(constraint: Any) -> Callable[[Any], Any]:
-    """A function that is at most 0 where the constraint holds."""
-    if isinstance(constraint, LinearConstraint | NonlinearConstraint):
-
-        def excess(x: Any) -> Array:
-            is_linear = isinstance(constraint, LinearConstraint)
-            values = np.asarray(x @ constraint.A.T if is_linear else constraint.fun(x))
-            return np.maximum(constraint.lb - values, values - constraint.ub)
-
-        return excess
-    if callable(constraint):
-        return constraint
-    raise TypeError(
-        "Each constraint must be a function that is at most 0 at feasible points, or SciPy's "
-        f"LinearConstraint or NonlinearConstraint, not {constraint!r}."
-    )
-
-
-def _pieces(batch: Any, count: int, size: int) -> list[Any]:
-    """A vectorized batch of `size` points, cut into `count` smaller ones."""
-    cuts = [slice(i * size // count, (i + 1) * size // count) for i in range(count)]
-    if isinstance(batch, Mapping):
-        return [{name: column[cut] for name, column in batch.items()} for cut in cuts]
-    if isinstance(batch, list):
-        return [[column[cut] for column in batch] for cut in cuts]
-    return [batch[cut] for cut in cuts]
-
-
-class Objective:
-    """Evaluates the points that an Optimizer has asked for."""
-
-    def __init__(self, f: Any, constraints: Any, n_jobs: int | None, optimizer: Optimizer) -> None:
-        self._f, self._n_jobs, self._optimizer = f, n_jobs, optimizer
-        self._vectorized = optimizer._vectorized
-        listed = constraints if isinstance(constraints, list | tuple) else [constraints]
-        self._constraints = [_excess_function(c) for c in listed if c is not None]
-        self._parallel: joblib.Parallel | None = None
-        self._is_compiled = isinstance(f, LowLevelCallable)
-        self.finished: list[Any] = []  # The values so far, while a generation is under way.
-        if self._is_compiled and f.signature not in _SIGNATURES:
-            raise ValueError(
-                "A compiled objective must have the signature "
-                f"'double (double const *, size_t, void *)', not {f.signature!r}."
-            )
-        if not (self._is_compiled or callable(f)):
-            raise TypeError(f"The objective must be a function, not {f!r}.")
-
-    @contextlib.contextmanager
-    def workers(self) -> Iterator[None]:
-        if self._is_compiled or joblib.effective_n_jobs(self._n_jobs) == 1:
-            yield
-            return
-        with joblib.Parallel(self._n_jobs) as self._parallel:
-            yield
-
-    def values(self) -> Any:
-        optimizer, f = self._optimizer, self._f
-        if self._is_compiled:
-            points = optimizer._asked_points(vectorized=True)
-            if not isinstance(points, np.ndarray) or points.dtype == object:
-                raise ValueError("A compiled objective needs a space whose points are one array.")
-            capsule, matrix = tuple.__getitem__(f, 0), points.reshape(len(points), -1)
-            return optimizer._engine.evaluate_compiled(capsule, matrix, work_for(self._n_jobs))
-        points = optimizer._asked_points(self._vectorized)
-        if self._parallel is None:
-            if self._vectorized:
-                return f(points)
-            self.finished = []
-            self.finished.extend(map(f, points))
-            values, self.finished = self.finished, []
-            return values
-        if not self._vectorized:
-            return self._parallel(map(joblib.delayed(f), points))
-        size = len(optimizer._asked[0])
-        pieces = _pieces(points, min(joblib.effective_n_jobs(self._n_jobs), size), size)
-        return np.concatenate(
-            [np.atleast_1d(v) for v in self._parallel(map(joblib.delayed(f), pieces))]
-        )
-
-    def excesses(self) -> Array | None:
-        if not self._constraints:
-            return None
-        columns = []
-        for constraint in self._constraints:
-            points = self._optimizer._asked_points(self._vectorized)
-            columns.append(
-                constraint(points) if self._vectorized else list(map(constraint, points))
-            )
-        return np.column_stack(columns)
-
-
 class Search:
     def __init__(
         self,
@@ -178,6 +79,8 @@ class Search:
         require_count(checkpoint_every, "checkpoint_every")
         self._optimizer, self._objective, self._stops = optimizer, objective, stops
         self._several = several_objectives
+        if not isinstance(checkpoint, str | os.PathLike | None):
+            raise TypeError(f"checkpoint must be the path of a file, not {checkpoint!r}.")
         self._checkpoint, self._checkpoint_every = checkpoint, checkpoint_every
 
     def resume(self, random_state: Any) -> None:
@@ -188,10 +91,15 @@ class Search:
             return
         optimizer.restore(self._checkpoint)
         if isinstance(random_state, Integral) and optimizer._key != key:
-            raise ValueError(
-                f"The checkpoint {os.fspath(self._checkpoint)!r} belongs to another random_state. "
-                "Use another path, or delete the file to start afresh."
-            )
+            other = "random_state"
+        elif optimizer.evaluations and (optimizer._scores.shape[1] > 1) != self._several:
+            other = "number of objectives"
+        else:
+            return
+        raise ValueError(
+            f"The checkpoint {os.fspath(self._checkpoint)!r} belongs to another {other}. "
+            "Use another path, or delete the file to start afresh."
+        )
 
     def run(self, callback: Callable[[OptimizeResult], Any] | None, verbose: int) -> OptimizeResult:
         try:
@@ -200,10 +108,10 @@ class Search:
                 progress_bar(Work(1), verbose, "GA", "best", self._stops.max_generations) as work,
             ):
                 reason = self._evolve(callback, work)
+            self._save()
         except BaseException as error:
             self._rescue(error)
             raise
-        self._save()
         return self._result(reason)
 
     def _evolve(self, callback: Callable[[OptimizeResult], Any] | None, work: Work) -> str:
@@ -260,6 +168,6 @@ class Search:
                 optimizer._asked = [genes[: len(finished)] for genes in optimizer._asked]
                 self._tell(finished)
         with contextlib.suppress(Exception):
-            result = error.ga_result = self._result("error")  # type: ignore[attr-defined]
+            result = error.__dict__["ga_result"] = self._result("error")
             best = f"{len(result.fun)} points" if self._several else f"f({result.x}) = {result.fun}"
             error.add_note(f"The best so far, {best}, is in this exception's ga_result.")

@@ -14,6 +14,7 @@ from briskfit._checks import Array
 
 # Genes are float64, which holds whole numbers exactly up to here.
 _MOST_VALUES, _MOST_BITS = 2**53, 53
+WIDEST_RANGE = 1e300
 
 
 def require_count(value: Any, name: str, least: int = 1, most: float = math.inf) -> None:
@@ -24,7 +25,7 @@ def require_count(value: Any, name: str, least: int = 1, most: float = math.inf)
 
 def _require_bounds(low: Any, high: Any) -> None:
     numbers = isinstance(low, RealNumber) and isinstance(high, RealNumber)
-    if not (numbers and low <= high and abs(float(high) - float(low)) < 1e300):
+    if not (numbers and low <= high and abs(float(high) - float(low)) < WIDEST_RANGE):
         raise ValueError(
             f"The bounds ({low!r}, {high!r}) are not valid: they must be finite numbers, "
             "with low <= high."
