@@ -51,8 +51,10 @@ void descend(const Matrix& x, size_t begin, size_t end, std::span<const Node> no
       require(next > at && size_t(next) < nodes.size(),
               "tree_ is not a tree: the model was altered.");
       leaves[i] = next;
-      moving[kept] = i;
-      kept += nodes[next].left >= 0;
+    }
+    for (size_t m = 0; m < count; ++m) {
+      const Index i = moving[kept] = moving[m];
+      kept += nodes[leaves[i]].left >= 0;
     }
     count = kept;
   }

@@ -15,7 +15,8 @@ namespace briskfit {
 // Gini impurity, and squared error: the sum over slots of total^2 / weight, on each side.
 class SquareGain {
  public:
-  SquareGain(const NodeTargets& node, double* near) : totals_(node.totals.data()), near_(near) {
+  SquareGain(const NodeTargets& node, double* near)
+      : totals_(node.totals.data()), near_(near), most_square_(node.most_square) {
     for (double total : node.totals) far_squares_ += total * total;
     parent_ = far_squares_ / node.weight;
   }
@@ -25,13 +26,15 @@ class SquareGain {
     far_squares_ -= amount * (2 * totals_[slot] - before - after);
   }
   double gain(double near, double far) const {
-    return (near_squares_ * far + far_squares_ * near) / (near * far) - parent_;
+    // The running difference keeps an error that would dwarf a far side of negligible weight.
+    const double far_squares = std::min(far_squares_, most_square_ * far * far);
+    return (near_squares_ * far + far_squares * near) / (near * far) - parent_;
   }
 
  private:
   const double* totals_;
   double* near_;
-  double near_squares_ = 0, far_squares_ = 0, parent_;
+  double most_square_, near_squares_ = 0, far_squares_ = 0, parent_;
 };
 
 // The same for a single slot, which can stay in a register.
@@ -49,14 +52,34 @@ class MeanGain {
   double total_, parent_, near_ = 0;
 };
 
-// Entropy, and Poisson deviance: the sum over slots of total * log(total / weight), on each side.
+// Poisson deviance: how far each side's total is from what the node's mean would give it.
+class PoissonGain {
+ public:
+  PoissonGain(const NodeTargets& node, double* near) : node_(node), near_(near) {}
+  void add(size_t slot, double amount) { near_[slot] += amount; }
+  double gain(double near, double far) const {
+    double sum = 0;
+    for (size_t slot = 0; slot < node_.totals.size(); ++slot) {
+      const double mean = node_.centers[slot], excess = near_[slot];
+      const double far_excess = node_.totals[slot] - excess;
+      // A child whose targets are all zero would predict an impossible rate.
+      if (std::min(mean * near + excess, mean * far + far_excess) <= 0x1p-44 * mean * node_.weight)
+        return -kInfinity;
+      sum += poisson_loss(mean * near, excess) + poisson_loss(mean * far, far_excess);
+    }
+    return sum;
+  }
+
+ private:
+  const NodeTargets& node_;
+  double* near_;
+};
+
+// Entropy: the sum over slots of total * log(total / weight), on each side.
 class LogGain {
  public:
   LogGain(const NodeTargets& node, double* scratch)
-      : totals_(node.totals),
-        near_(scratch),
-        terms_(scratch + totals_.size()),
-        is_poisson_(node.targets->criterion == Criterion::poisson) {
+      : totals_(node.totals), near_(scratch), terms_(scratch + totals_.size()) {
     for (size_t slot = 0; slot < totals_.size(); ++slot) {
       terms_[slot] = times_log(totals_[slot]);
       total_ += totals_[slot];
@@ -71,14 +94,9 @@ class LogGain {
     change_ += term - std::exchange(terms_[slot], term);
   }
   double gain(double near, double far) const {
-    // A child whose targets are all zero would predict an impossible rate.
-    for (size_t slot = 0; is_poisson_ && slot < totals_.size(); ++slot) {
-      if (std::min(near_[slot], totals_[slot] - near_[slot]) <= 0x1p-44 * totals_[slot])
-        return -kInfinity;
-    }
     const double nats =
         change_ + parent_ - near_total_ * std::log(near) - (total_ - near_total_) * std::log(far);
-    return is_poisson_ ? nats : nats * std::numbers::log2e;
+    return nats * std::numbers::log2e;
   }
 
  private:
@@ -95,7 +113,6 @@ class LogGain {
 
   std::span<const double> totals_;
   double *near_, *terms_;
-  bool is_poisson_;
   double total_ = 0, near_total_ = 0, change_ = 0, parent_;
 };
 

@@ -58,7 +58,9 @@ class Grower {
       total_weight_ += weights[i];
     }
     require(!rows_.empty(), "All samples have zero weight.");
-    limits_ = {options.min_samples_leaf, options.min_weight_fraction_leaf * total_weight_};
+    // The order of a sum must not decide a leaf that weighs exactly the limit.
+    limits_ = {options.min_samples_leaf,
+               options.min_weight_fraction_leaf * total_weight_ * (1 - 1e-12)};
   }
 
   Tree run() {
@@ -133,6 +135,8 @@ class Grower {
       return false;
     }
     search_columns(draft, shop, team);
+    // Rounding must not rank the splits that gain nothing.
+    if (std::abs(draft.split.gain) <= tie_margin(shop.node)) draft.split.gain = 0;
     const double least_gain = options_.min_impurity_decrease * total_weight_ * targets_.outputs;
     return draft.feature >= 0 &&
            (least_gain == 0 || draft.split.gain + tie_margin(shop.node) >= least_gain);

@@ -6,6 +6,15 @@
 
 namespace briskfit {
 
+double poisson_loss(double expected, double excess) {
+  if (excess <= -expected) return expected;
+  const double ratio = excess / expected;
+  if (std::abs(ratio) > 0.01) return (expected + excess) * std::log1p(ratio) - excess;
+  double series = 0;
+  for (int power = 9; power >= 2; --power) series = 1.0 / (power * (power - 1)) - ratio * series;
+  return excess * ratio * series;
+}
+
 void NodeTargets::assign(const Targets& given, const double* row_weights,
                          std::span<const Index> node_rows, double* prediction) {
   targets = &given;
@@ -14,6 +23,8 @@ void NodeTargets::assign(const Targets& given, const double* row_weights,
   amounts.resize(rows.size() * given.outputs);
   slots.resize(amounts.size());
   totals.clear();
+  centers.clear();
+  most_square = given.are_classes() ? given.outputs : 0;
   double sum = 0;
   for (size_t i = 0; i < rows.size(); ++i) sum += weights[i] = row_weights[rows[i]];
   weight = sum;
@@ -78,19 +89,19 @@ void NodeTargets::center_values(size_t output, double& prediction) {
     prediction = weighted_median(entries, weight);
   }
   const double center = prediction;
-  double total = 0, loss = 0;
+  double total = 0, loss = 0, widest = 0;
   for (size_t i = 0; i < rows.size(); ++i) {
     const double gap = value(i) - center;
     slots[i * outputs + output] = static_cast<Index>(output);
-    total += amounts[i * outputs + output] =
-        weights[i] * (criterion == Criterion::poisson ? value(i) : gap);
-    if (criterion == Criterion::poisson) {
-      loss += value(i) > 0 ? weights[i] * value(i) * std::log(value(i) / center) : 0;
-    } else {
-      loss += weights[i] * (criterion == Criterion::squared_error ? gap * gap : std::abs(gap));
-    }
+    total += amounts[i * outputs + output] = weights[i] * gap;
+    widest = std::max(widest, gap * gap);
+    loss += weights[i] * (criterion == Criterion::squared_error ? gap * gap
+                          : criterion == Criterion::poisson     ? poisson_loss(center, gap)
+                                                                : std::abs(gap));
   }
   totals.push_back(total);
+  centers.push_back(center);
+  most_square += widest;
   impurity += loss / weight;
 }
 

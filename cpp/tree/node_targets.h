@@ -2,7 +2,7 @@
 //
 // Each row adds an amount to one slot for each output. For classes, a slot is a class that the
 // node has, and the amount is the row's weight. For regression, a slot is the output, and the
-// amount is the weight times the target, less the node's mean under squared error.
+// amount is the weight times the target, less the node's prediction.
 #pragma once
 
 #include "base/matrix.h"
@@ -21,6 +21,9 @@ struct Targets {
   const double* row(size_t i) const { return values + i * outputs; }
 };
 
+// Half the Poisson deviance of `expected + excess`, without cancellation when the excess is small.
+double poisson_loss(double expected, double excess);
+
 struct NodeTargets {
   // Also writes the node's prediction for each output, under regression.
   void assign(const Targets& targets, const double* row_weights, std::span<const Index> node_rows,
@@ -29,10 +32,12 @@ struct NodeTargets {
   const Targets* targets;
   std::span<const Index> rows;
   Buffer<double> weights, amounts, totals;
+  Buffer<double> centers;  // Under regression, the prediction for each output.
   Buffer<Index> slots;
   Buffer<Index> place_of_row;  // During a sparse search: each row's number in the node, or -1.
   double weight;
-  double impurity;  // The mean over the outputs.
+  double impurity;     // The mean over the outputs.
+  double most_square;  // No row's squared amounts, for a unit of weight, sum to more.
   bool is_pure;
 
  private:

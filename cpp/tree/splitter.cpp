@@ -211,7 +211,7 @@ class Splitter::Search {
       if (is_limited)
         counts &= is_allowed(at + 1, weight) & (!share_ || (std::min(own, next) <= only_after_ &&
                                                             only_after_ < std::max(own, next)));
-      const bool is_dear = std::is_same_v<Gain, LogGain>;
+      const bool is_dear = std::is_same_v<Gain, LogGain> || std::is_same_v<Gain, PoissonGain>;
       gains[at] =
           is_dear && !counts ? -kInfinity : running.gain(weight, total - weight) + kBarred[counts];
       most = gains[at] > most ? gains[at] : most;
@@ -299,8 +299,9 @@ Split Splitter::find(const RankedColumns& columns, size_t col, const NodeTargets
   switch (node.targets->criterion) {
     case Criterion::absolute_error:
       return search(std::type_identity<ListedGain>{});
-    case Criterion::entropy:
     case Criterion::poisson:
+      return search(std::type_identity<PoissonGain>{});
+    case Criterion::entropy:
       return search(std::type_identity<LogGain>{});
     default:
       return node.totals.size() == 1 ? search(std::type_identity<MeanGain>{})
