@@ -13,7 +13,8 @@ InvertedIndex::InvertedIndex(const Csr& rows, Metric metric)
   if (very_wide_) {
     used_columns_.assign(columns.begin(), columns.end());
     std::ranges::sort(used_columns_);
-    used_columns_.erase(std::ranges::unique(used_columns_).begin(), used_columns_.end());
+    used_columns_.erase(std::unique(used_columns_.begin(), used_columns_.end()),
+                        used_columns_.end());
   }
   offsets_.assign((very_wide_ ? used_columns_.size() : rows.cols) + 1, 0);
   for (Index column : columns) ++offsets_[list_of(column) + 1];

@@ -71,7 +71,9 @@ const Real* WorkingSet<Real>::row(size_t slot) {
 template <class Real>
 void WorkingSet<Real>::set_beta(size_t slot, double beta) {
   constexpr Real kBlocks[] = {std::numeric_limits<Real>::infinity(), 0};
-  const auto is_free = [&] { return (low_[slot] < beta_[slot]) & (beta_[slot] < high_[slot]); };
+  const auto is_free = [&] {
+    return int{low_[slot] < beta_[slot]} & int{beta_[slot] < high_[slot]};
+  };
   free_ -= is_free();
   beta_[slot] = beta;
   free_ += is_free();
