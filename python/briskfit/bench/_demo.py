@@ -21,12 +21,15 @@ def photo_pixels() -> Array:
 
 
 def from_rows(X: Any, k: int) -> dict[str, Any]:
-    """k-means inputs that start from k distinct rows."""
+    """k-means inputs that start beside k distinct rows."""
     rng = np.random.default_rng(0)
     rows = X[rng.choice(X.shape[0], min(4 * k, X.shape[0]), replace=False)]
     rows = rows if isinstance(rows, np.ndarray) else rows.toarray()
     first = {row.tobytes(): number for number, row in enumerate(rows)}
-    return {"X": X, "start": rows[list(first.values())[:k]]}
+    start = rows[list(first.values())[:k]]
+    # On a grid such as a photo's colours, many rows lie midway between two others. scikit-learn
+    # settles those ties by rounding, so the start is moved a hair off the grid.
+    return {"X": X, "start": start * rng.uniform(0.999, 1.001, start.shape).astype(start.dtype)}
 
 
 def split(X: Any, y: Array, **params: Any) -> dict[str, Any]:
