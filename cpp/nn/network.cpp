@@ -14,13 +14,16 @@ class Pass {
  public:
   static constexpr size_t kVector = 64 / sizeof(Real), kMostLanes = 256;
 
-  Pass(const Architecture& net, const Real* parameters, size_t lanes, bool learns)
+  Pass(const Architecture& net, const Real* parameters, const Rows& x, size_t lanes, bool learns)
       : net_(net),
+        x_(x),
+        sparse_(thinly_filled(x)),
         parameters_(parameters),
         stride_(odd_lines(lanes)),
         factors_(stride_),
         losses_(stride_) {
     for (size_t units : net.units) {
+      if (sparse_ && values_.empty()) units = 0;
       // A last row of ones meets the biases.
       values_.emplace_back((units + 1) * stride_, Real{0});
       std::fill_n(&values_.back()[units * stride_], stride_, Real{1});
@@ -32,15 +35,19 @@ class Pass {
   }
 
   // Lanes [begin, end) take rows[begin], ..., and `begin` is a multiple of kVector.
-  void forward(const Rows& x, const Index* rows, size_t begin, size_t end) {
+  void forward(const Index* rows, size_t begin, size_t end) {
     Real* inputs = values_[0].data();
-    std::visit([&](const auto& matrix) { load_inputs(matrix, rows, begin, end, inputs); }, x);
+    if (!sparse_) std::visit([&](const auto& x) { load_inputs(x, rows, begin, end, inputs); }, x_);
     const size_t lanes = round_up(end - begin, kVector);
     const Real* weights = parameters_;
     for (size_t l = 0; l < net_.layers(); ++l) {
       const size_t in = net_.units[l] + 1, out = net_.units[l + 1];
-      kernels_.multiply({weights, 1, out, &values_[l][begin], stride_, &values_[l + 1][begin],
-                         stride_, out, lanes, in});
+      if (l == 0 && sparse_) {
+        multiply_stored(rows, begin, end);
+      } else {
+        kernels_.multiply({weights, 1, out, &values_[l][begin], stride_, &values_[l + 1][begin],
+                           stride_, out, lanes, in});
+      }
       kernels_.activate(net_.activations[l], &values_[l + 1][begin], out, stride_, lanes);
       weights += in * out;
     }
@@ -99,16 +106,69 @@ class Pass {
     return sum;
   }
 
+  // Must precede add_gradient, which visits sparse inputs by column.
+  void sort_inputs(const Index* rows, size_t lanes) {
+    if (!sparse_) return;
+    column_starts_.assign(sparse_->cols + 3, 0);
+    const auto for_each_input = [&](auto visit) {
+      for (size_t lane = 0; lane < lanes; ++lane) {
+        sparse_->for_each_in_row(rows[lane],
+                                 [&](size_t c, double value) { visit(lane, c, value); });
+        visit(lane, sparse_->cols, 1.0);
+      }
+    };
+    for_each_input([&](size_t, size_t c, double) { ++column_starts_[c + 2]; });
+    std::partial_sum(column_starts_.begin(), column_starts_.end(), column_starts_.begin());
+    by_column_.resize(column_starts_.back());
+    for_each_input([&](size_t lane, size_t c, double value) {
+      by_column_[column_starts_[c + 1]++] = {Index(lane), Index(c), static_cast<Real>(value)};
+    });
+  }
+
   // For some inputs of one layer; the input after the last is the bias.
   void add_gradient(size_t layer, size_t begin, size_t end, size_t lanes, bool adds,
                     Real* gradient) const {
     const size_t out = net_.units[layer + 1];
+    if (layer == 0 && sparse_) {
+      if (!adds) std::fill_n(gradient, (end - begin) * out, Real{0});
+      for (size_t at = column_starts_[begin]; at < column_starts_[end]; ++at) {
+        const auto [lane, column, value] = by_column_[at];
+        kernels_.add_scaled(value, &deltas_by_sample_[1][lane * odd_lines(out)],
+                            gradient + (column - begin) * out, out);
+      }
+      return;
+    }
     kernels_.multiply({&values_[layer][begin * stride_], stride_, 1,
                        deltas_by_sample_[layer + 1].data(), odd_lines(out), gradient, out,
                        end - begin, out, lanes, adds});
   }
 
  private:
+  struct Input {
+    Index lane, column;
+    Real value;
+  };
+
+  // Fuller sparse rows are quicker to expand. Both routes add the same terms in the same order.
+  static const Csr* thinly_filled(const Rows& x) {
+    const Csr* csr = std::get_if<Csr>(&x);
+    return csr && 6 * csr->stored() <= csr->rows * csr->cols ? csr : nullptr;
+  }
+
+  void multiply_stored(const Index* rows, size_t begin, size_t end) {
+    const size_t out = net_.units[1];
+    Buffer<Real> sums(out);
+    for (size_t lane = begin; lane < begin + round_up(end - begin, kVector); ++lane) {
+      std::ranges::fill(sums, Real{0});
+      const auto add = [&](size_t c, double value) {
+        kernels_.add_scaled(static_cast<Real>(value), parameters_ + c * out, sums.data(), out);
+      };
+      if (lane < end) sparse_->for_each_in_row(rows[lane], add);
+      add(sparse_->cols, 1);
+      for (size_t u = 0; u < out; ++u) values_[1][u * stride_ + lane] = sums[u];
+    }
+  }
+
   // A vector of lanes at a time, so that each cache line of the inputs is written once.
   template <class T>
   void load_inputs(const Dense<T>& x, const Index* rows, size_t begin, size_t end,
@@ -141,10 +201,14 @@ class Pass {
 
   const simd::TypedLayerKernels<Real>& kernels_ = simd::typed<Real>(simd::kernels().layer);
   const Architecture& net_;
+  const Rows& x_;
+  const Csr* sparse_;
   const Real* parameters_;
   const size_t stride_;
   std::vector<Buffer<Real>> values_, deltas_, deltas_by_sample_;
   Buffer<Real> targets_, factors_, losses_;
+  Buffer<size_t> column_starts_;
+  Buffer<Input> by_column_;
 };
 
 // Works out a batch's gradient. Threads share the samples on the way through, and then the weights,
@@ -163,7 +227,7 @@ class Backpropagation {
         gradient_(gradient),
         lanes_(std::min(batch, Pass<Real>::kMostLanes)),
         team_(net.parameter_count() * lanes_ < (1 << 17) ? team.alone() : team),
-        pass_(net, parameters, lanes_, true) {
+        pass_(net, parameters, lesson.x, lanes_, true) {
     for (size_t l = 0; l < net.layers(); ++l) {
       const size_t in = net.units[l], out = net.units[l + 1],
                    step = round_up(ceil_div(2048, out), 24);
@@ -188,12 +252,13 @@ class Backpropagation {
       team_.poll();
       team_.for_chunks(lanes, round_up(ceil_div(lanes, team_.size()), Pass<Real>::kVector),
                        [&](size_t begin, size_t end, size_t) {
-                         pass_.forward(lesson_.x, &rows[first], begin, end);
+                         pass_.forward(&rows[first], begin, end);
                          if (outputs) pass_.copy_outputs(&rows[first], begin, end, outputs);
                          pass_.measure(lesson_, &rows[first], begin, end, lesson_.scale / total);
                          if (gradient_) pass_.backward(begin, end);
                        });
       loss += pass_.loss(lanes);
+      if (gradient_) pass_.sort_inputs(&rows[first], lanes);
       const auto handle = [&](size_t b, size_t) {
         const Block& block = blocks_[b];
         if (gradient_)
@@ -273,10 +338,10 @@ Buffer<Real> predict(const Architecture& net, const Real* parameters, const Rows
   PerThread<std::optional<Pass<Real>>> passes(team);
   team.for_chunks(rows.size(), chunk_for(net.parameter_count() / 8, lanes),
                   [&](size_t begin, size_t end, size_t slot) {
-                    if (!passes[slot]) passes[slot].emplace(net, parameters, lanes, false);
+                    if (!passes[slot]) passes[slot].emplace(net, parameters, x, lanes, false);
                     for (size_t first = begin; first < end; first += lanes) {
                       const size_t count = std::min(lanes, end - first);
-                      passes[slot]->forward(x, &rows[first], 0, count);
+                      passes[slot]->forward(&rows[first], 0, count);
                       passes[slot]->copy_outputs(&rows[first], 0, count, outputs.data());
                     }
                   });

@@ -48,6 +48,19 @@ void multiply(const MatrixProduct<Real>& p) {
   }
 }
 
+template <class Real>
+void add_scaled(Real factor, const Real* values, Real* sums, size_t count) {
+  const Vec<Real> scale(factor);
+  size_t at = 0;
+  for (; at + kLanes<Real> <= count; at += kLanes<Real>)
+    store(sums + at, fma(scale, load(values + at), load(sums + at)));
+  if (const size_t rest = count - at) {
+    store_first(sums + at,
+                fma(scale, load_first<Real>(values + at, rest), load_first<Real>(sums + at, rest)),
+                rest);
+  }
+}
+
 // Calls step(at) for each vector of lanes of each unit.
 template <class Real, class Step>
 BRISKFIT_INLINE void for_each_vector(size_t units, size_t stride, size_t lanes, Step step) {
@@ -198,8 +211,8 @@ double update(const Update& how, double decay, const Real* gradients, Real* weig
 }
 
 template <class Real>
-constexpr TypedLayerKernels<Real> kTyped{multiply<Real>, activate<Real>, chain<Real>, loss<Real>,
-                                         update<Real>};
+constexpr TypedLayerKernels<Real> kTyped{multiply<Real>, add_scaled<Real>, activate<Real>,
+                                         chain<Real>,    loss<Real>,       update<Real>};
 
 }  // namespace
 

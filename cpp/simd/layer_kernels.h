@@ -33,6 +33,8 @@ struct Update {
 template <class Real>
 struct TypedLayerKernels {
   void (*multiply)(const MatrixProduct<Real>& product);
+  // sums += factor * values, rounded as in `multiply`. Neither needs padding.
+  void (*add_scaled)(Real factor, const Real* values, Real* sums, size_t count);
   // These take a value for each unit and lane, at [unit * stride + lane], for whole vectors of
   // lanes.
   void (*activate)(Activation activation, Real* values, size_t units, size_t stride, size_t lanes);

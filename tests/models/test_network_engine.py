@@ -114,8 +114,10 @@ def test_gradient_by_finite_differences(hidden, head):
 
 @each_precision
 @pytest.mark.parametrize("batch", [37, 300])
-def test_threads_and_sparse_input_change_no_bit(isa, batch, dtype):
+@pytest.mark.parametrize("density", [1, 0.05])
+def test_threads_and_sparse_input_change_no_bit(isa, batch, dtype, density):
     layout, parameters, lesson = setting([50, 100, 33, 4], 700, "relu", dtype=dtype)
+    lesson.X[np.random.default_rng(0).random(lesson.X.shape) > density] = 0
 
     def results(lesson, n_jobs):
         case, work = (_briskfit, layout, parameters, lesson), work_for(n_jobs)
