@@ -3,9 +3,7 @@
 import re
 from pathlib import Path
 
-import matplotlib
 import pytest
-from matplotlib import pyplot as plt
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -13,16 +11,11 @@ BLOCK = re.compile(r"^```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_code_runs(page, tmp_path, monkeypatch):
-    matplotlib.use("Agg")
-    monkeypatch.chdir(tmp_path)
+def test_the_code_runs(page):
     text, namespace = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
     blocks = list(BLOCK.finditer(text))
     assert len(blocks) == text.count("```python"), "A block is indented or not closed."
-    try:
-        for block in blocks:
-            # The blank lines make a traceback point at the page's own line.
-            source = "\n" * text.count("\n", 0, block.start(1)) + block[1]
-            exec(compile(source, page, "exec"), namespace)
-    finally:
-        plt.close("all")
+    for block in blocks:
+        # The blank lines make a traceback point at the page's own line.
+        source = "\n" * text.count("\n", 0, block.start(1)) + block[1]
+        exec(compile(source, page, "exec"), namespace)
