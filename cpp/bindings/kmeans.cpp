@@ -17,12 +17,13 @@ void require_centers(const Matrix& x, size_t rows, size_t cols) {
 
 py::tuple fit(const Matrix& x, const OptionalWeights& weights, const Array<double>& start,
               const std::string& metric, std::int64_t max_iter, double tol, double reassign_tol,
-              std::optional<double> target_inertia, bool float32_centers, const Work& work) {
+              std::optional<double> target_inertia, bool float32_centers, const Work& work,
+              bool streaming) {
   const auto centers = matrix_view(start, "init");
   require_centers(x, centers.rows, centers.cols);
   require(x.size() > 0, "X has no rows.");
-  const LloydOptions options{objective_named(metric), max_iter,       tol, reassign_tol,
-                             target_inertia,          float32_centers};
+  const LloydOptions options{objective_named(metric), max_iter,        tol,      reassign_tol,
+                             target_inertia,          float32_centers, streaming};
   const Weights row_weights = weights_view(weights, x.size());
   auto result = without_gil(
       work, [&](const Team& team) { return lloyd(x.rows(), row_weights, centers, options, team); });
@@ -35,13 +36,13 @@ py::tuple fit(const Matrix& x, const OptionalWeights& weights, const Array<doubl
 }
 
 py::array seed(const Matrix& x, const OptionalWeights& weights, const std::string& metric,
-               Index first, const Array<double>& uniform_draws, const Work& work) {
+               Index first, const Array<double>& uniform_draws, const Work& work, bool streaming) {
   const auto draws = matrix_view(uniform_draws, "draws");
   require(size_t(first) < x.size() && draws.cols > 0, "The draws do not fit X.");
   const Metric costs = metric_of(objective_named(metric));
   const Weights row_weights = weights_view(weights, x.size());
   return to_numpy(without_gil(work, [&](const Team& team) {
-    return seed_centers(x.rows(), row_weights, costs, first, draws, team);
+    return seed_centers(x.rows(), row_weights, costs, first, draws, streaming, team);
   }));
 }
 
@@ -88,8 +89,10 @@ py::array transform(const Matrix& x, const Matrix& centers, const std::string& m
 void bind_kmeans(py::module_& module) {
   using py::literals::operator""_a;
   module.def("lloyd", fit, "X"_a, "weights"_a, "start"_a, "metric"_a, py::kw_only(), "max_iter"_a,
-             "tol"_a, "reassign_tol"_a, "target_inertia"_a, "float32_centers"_a, "work"_a);
-  module.def("seed_centers", seed);
+             "tol"_a, "reassign_tol"_a, "target_inertia"_a, "float32_centers"_a, "work"_a,
+             "streaming"_a = false);
+  module.def("seed_centers", seed, "X"_a, "weights"_a, "metric"_a, "first"_a, "draws"_a, "work"_a,
+             "streaming"_a = false);
   module.def("nearest_centers", predict);
   module.def("center_costs", costs_to_centers);
   module.def("center_distances", [](const Matrix& x, const Matrix& centers,

@@ -21,6 +21,10 @@ std::unique_ptr<Assigner> dense_assigner(const DenseRows& x, Dense<double> cente
                                          const Team& team);
 std::unique_ptr<Assigner> sparse_assigner(const Csr& x, Dense<double> centers, Metric metric);
 
+// Keeps nothing between calls.
+std::unique_ptr<Assigner> streaming_assigner(const DenseRows& x, Dense<double> centers,
+                                             Metric metric);
+
 // A single assignment, in memory that does not grow with the rows.
 void assign_once(const DenseRows& x, const DenseRows& centers, Metric metric, Index* labels,
                  const Team& team);

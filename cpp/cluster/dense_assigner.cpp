@@ -98,6 +98,21 @@ class DenseAssigner final : public Assigner {
   CenterSearch::Effort effort_;
 };
 
+class StreamingAssigner final : public Assigner {
+ public:
+  StreamingAssigner(const DenseRows& x, Dense<double> centers, Metric metric)
+      : x_(x), centers_(centers), metric_(metric) {}
+
+  void assign(std::span<const double>, Index* labels, const Team& team) override {
+    assign_once(x_, centers_, metric_, labels, team);
+  }
+
+ private:
+  DenseRows x_;
+  Dense<double> centers_;
+  Metric metric_;
+};
+
 // Measures every centre from every row: the quickest way for a few rows.
 void assign_directly(const DenseRows& x, const DenseRows& centers, Metric metric, Index* labels,
                      const Team& team) {
@@ -126,6 +141,11 @@ void assign_directly(const DenseRows& x, const DenseRows& centers, Metric metric
 std::unique_ptr<Assigner> dense_assigner(const DenseRows& x, Dense<double> centers, Metric metric,
                                          const Team& team) {
   return std::make_unique<DenseAssigner>(x, centers, metric, team);
+}
+
+std::unique_ptr<Assigner> streaming_assigner(const DenseRows& x, Dense<double> centers,
+                                             Metric metric) {
+  return std::make_unique<StreamingAssigner>(x, centers, metric);
 }
 
 void assign_once(const DenseRows& x, const DenseRows& centers, Metric metric, Index* labels,

@@ -29,6 +29,7 @@ struct LloydOptions {
   double reassign_tol = 0;  // Stop when at most this share of the rows changed cluster.
   std::optional<double> target_inertia;
   bool float32_centers = false;  // Round each centre, so that the stored model gives the labels.
+  bool streaming = false;        // Keep no sketch of dense rows: slower, in a few bytes a row.
 };
 
 enum class StopReason { max_iter, tol, reassign_tol, target_inertia };
@@ -46,9 +47,9 @@ Clustering lloyd(const Rows& x, Weights weights, Dense<double> start, const Lloy
                  const Team& team);
 
 // Greedy k-means++ after the row `first`. Row c of `draws` holds the uniform numbers that pick the
-// candidates for centre c + 1. Returns the chosen rows.
+// candidates for centre c + 1. Returns the chosen rows. `streaming` is as in LloydOptions.
 Buffer<Index> seed_centers(const Rows& x, Weights weights, Metric metric, Index first,
-                           Dense<double> draws, const Team& team);
+                           Dense<double> draws, bool streaming, const Team& team);
 
 Buffer<Index> nearest_centers(const Rows& x, const DenseRows& centers, Metric metric,
                               const Team& team);

@@ -29,8 +29,9 @@ class Lloyd {
     fit_.centers.assign(start.values, start.values + start.stored());
     fit_.labels.resize(rows_);
     const Csr* sparse = std::get_if<Csr>(&x);
-    assigner_ = sparse ? sparse_assigner(*sparse, centers(), metric_)
-                       : dense_assigner(as_dense(x), centers(), metric_, team);
+    assigner_ = sparse              ? sparse_assigner(*sparse, centers(), metric_)
+                : options.streaming ? streaming_assigner(as_dense(x), centers(), metric_)
+                                    : dense_assigner(as_dense(x), centers(), metric_, team);
   }
 
   Clustering run() {

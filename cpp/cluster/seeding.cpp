@@ -24,26 +24,20 @@ struct Offer {
 template <class T>
 class DenseScorer {
  public:
-  DenseScorer(const Dense<T>& x, Metric metric, size_t chunk, const Team& team)
+  DenseScorer(const Dense<T>& x, Metric metric, size_t chunk, bool streaming, const Team& team)
       : x_(x),
         metric_(metric),
+        streaming_(streaming),
         sketcher_({typical_row(x), scale_for(max_abs(x, team))}, best_coding(metric.norm, x.cols)),
-        panels_(sketcher_.size_for(x.rows)),
+        panels_(streaming ? 0 : sketcher_.size_for(x.rows)),
         lengths_(x.rows),
         thresholds_(round_up(x.rows, kSketchLanes), 0.0f),
-        hits_(team) {
-    const auto residuals = team.map_chunks(x.rows, chunk, [&](size_t begin, size_t end, size_t) {
-      Buffer<float> rows(sketcher_.size_for(kSketchLanes)), scratch;
-      float residual = 0;
-      for (size_t first = begin; first < end; first += kSketchLanes) {
-        const size_t count = std::min(kSketchLanes, end - first);
-        residual = std::max(
-            residual, sketcher_.encode(x, nullptr, first, first + count, rows.data(), scratch));
-        sketcher_.pack(rows.data(), nullptr, count, &panels_[first * sketcher_.stride()]);
-        for (size_t i = 0; i < count; ++i) lengths_[first + i] = sketcher_.length(rows.data(), i);
-      }
-      return residual;
-    });
+        hits_(team),
+        chunk_panels_(team) {
+    const auto residuals =
+        team.map_chunks(x.rows, chunk, [&](size_t begin, size_t end, size_t slot) {
+          return encode(begin, end, panels_of(begin, end, slot));
+        });
     const float residual = *std::ranges::max_element(residuals);
     bounds_ = sketcher_.bounds(residual, residual);
   }
@@ -61,12 +55,13 @@ class DenseScorer {
   void score(size_t begin, size_t end, const double*, size_t slot, Reach reach) {
     constexpr size_t kBatch = 32;
     HitList& hits = hits_[slot];
+    float* panels = panels_of(begin, end, slot);
+    if (streaming_) encode(begin, end, panels);
     for (size_t first = 0; first < count_; first += kBatch) {
       const simd::Targets targets{&sketches_[first * sketcher_.stride()],
                                   std::min(kBatch, count_ - first), bounds_.margin};
-      const size_t found =
-          sketcher_.within(&panels_[begin * sketcher_.stride()], end - begin, &thresholds_[begin],
-                           targets, hits.room(end - begin, targets.count));
+      const size_t found = sketcher_.within(panels, end - begin, &thresholds_[begin], targets,
+                                            hits.room(end - begin, targets.count));
       for (size_t h = 0; h < found; ++h) {
         const size_t i = begin + hits.lane(h);
         const float other = sketcher_.length(targets.rows, hits.target(h));
@@ -87,14 +82,35 @@ class DenseScorer {
   }
 
  private:
+  float* panels_of(size_t begin, size_t end, size_t slot) {
+    return streaming_ ? room_for(chunk_panels_[slot], sketcher_.size_for(end - begin))
+                      : &panels_[begin * sketcher_.stride()];
+  }
+
+  // Returns the rounding residual.
+  float encode(size_t begin, size_t end, float* panels) {
+    Buffer<float> rows(sketcher_.size_for(kSketchLanes)), scratch;
+    float residual = 0;
+    for (size_t first = begin; first < end; first += kSketchLanes) {
+      const size_t count = std::min(kSketchLanes, end - first);
+      residual = std::max(
+          residual, sketcher_.encode(x_, nullptr, first, first + count, rows.data(), scratch));
+      sketcher_.pack(rows.data(), nullptr, count, panels + (first - begin) * sketcher_.stride());
+      for (size_t i = 0; i < count; ++i) lengths_[first + i] = sketcher_.length(rows.data(), i);
+    }
+    return residual;
+  }
+
   Dense<T> x_;
   Metric metric_;
+  bool streaming_;
   Sketcher sketcher_;
   SketchBounds bounds_;
   Buffer<float> panels_, lengths_, thresholds_, sketches_, scratch_;
   Buffer<double> wide_;
   size_t count_ = 0;
   PerThread<HitList> hits_;
+  PerThread<Buffer<float>> chunk_panels_;
 };
 
 class SparseScorer {
@@ -309,7 +325,7 @@ class Seeding {
 }  // namespace
 
 Buffer<Index> seed_centers(const Rows& x, Weights weights, Metric metric, Index first,
-                           Dense<double> draws, const Team& team) {
+                           Dense<double> draws, bool streaming, const Team& team) {
   if (draws.rows == 0) return {first};
   const size_t chunk = std::clamp<size_t>(chunk_for(row_work(x) / 2, kRun), 256, 8192);
   return std::visit(
@@ -320,7 +336,7 @@ Buffer<Index> seed_centers(const Rows& x, Weights weights, Metric metric, Index 
         if constexpr (kIsSparse<Matrix>) {
           return seed(SparseScorer(rows, metric, draws.cols, team));
         } else {
-          return seed(DenseScorer(rows, metric, chunk, team));
+          return seed(DenseScorer(rows, metric, chunk, streaming, team));
         }
       },
       x);

@@ -43,9 +43,16 @@ def lloyd(
     target_inertia: float | None,
     float32_centers: bool,
     work: _Work,
+    streaming: bool = False,
 ) -> tuple[_Array, _Array, float, str, _Array, _Array]: ...
 def seed_centers(
-    X: _Matrix, weights: _Array | None, metric: str, first: int, draws: _Array, work: _Work, /
+    X: _Matrix,
+    weights: _Array | None,
+    metric: str,
+    first: int,
+    draws: _Array,
+    work: _Work,
+    streaming: bool = False,
 ) -> _Array: ...
 def nearest_centers(X: _Matrix, centers: _Array, metric: str, work: _Work, /) -> _Array: ...
 def center_costs(

@@ -1,6 +1,7 @@
 """k-means clustering."""
 
 import math
+import mmap
 import warnings
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
@@ -26,6 +27,8 @@ from briskfit._progress import progress_bar
 from briskfit._threads import Work, work_for
 
 METRICS = ("euclidean", "manhattan", "cosine")
+# joblib hands its workers mapped files too, and the small ones should keep the quickest route.
+_LARGEST_SKETCHED_FILE = 32 << 20
 
 
 class _Run(NamedTuple):
@@ -163,6 +166,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
                         target_inertia=self.target_inertia,
                         float32_centers=rows.dtype == np.float32,
                         work=shown,
+                        streaming=_is_large_file(rows),
                     )
                 )
 
@@ -257,7 +261,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         return centers.astype(X.dtype, copy=False)
 
     def _store(self, run: _Run, dtype: np.dtype[Any]) -> None:
-        distinct = np.count_nonzero(np.bincount(run.labels))
+        # A sample nearly always shows every cluster, and spares a pass over the labels.
+        distinct = np.count_nonzero(np.bincount(run.labels[:: 1 + len(run.labels) // 8192]))
+        if distinct < self.n_clusters:
+            distinct = np.count_nonzero(np.bincount(run.labels))
         if distinct < self.n_clusters:
             warnings.warn(
                 f"Number of distinct clusters ({distinct}) found smaller than n_clusters "
@@ -329,6 +336,14 @@ def kmeans_plusplus(
     return same_kind_as(rows[chosen], sparse=False), chosen.astype(np.intp)
 
 
+def _is_large_file(X: Rows) -> bool:
+    """Whether X is mapped from a file, and so perhaps too large for a sketch of it in memory."""
+    owner = X
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    return isinstance(owner, mmap.mmap) and X.nbytes > _LARGEST_SKETCHED_FILE
+
+
 def _require_enough_rows(X: Rows, n_clusters: int) -> None:
     if X.shape[0] < n_clusters:
         raise ValueError(
@@ -354,7 +369,7 @@ def _seed_rows(
     else:
         first = random_state.choice(X.shape[0], p=weights / weights.sum())
     draws = random_state.uniform(size=(k - 1, trials or 2 + int(math.log(k))))
-    return engine.seed_centers(X, weights, metric, first, draws, work)
+    return engine.seed_centers(X, weights, metric, first, draws, work, _is_large_file(X))
 
 
 def _random_rows(

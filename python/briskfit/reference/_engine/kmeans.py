@@ -29,7 +29,13 @@ def center_distances(X: Any, centers: Array, metric: str, float32: bool, work: A
 
 
 def seed_centers(
-    X: Any, weights: Array | None, metric: str, first: int, draws: Array, work: Any
+    X: Any,
+    weights: Array | None,
+    metric: str,
+    first: int,
+    draws: Array,
+    work: Any,
+    streaming: bool = False,
 ) -> Array:
     X = dense(X)
     weights = np.ones(len(X)) if weights is None else weights
@@ -85,6 +91,7 @@ def lloyd(
     target_inertia: float | None,
     float32_centers: bool,
     work: Any,
+    streaming: bool = False,
 ) -> tuple[Array, Array, float, str, Array, Array]:
     X, centers = dense(X), dense(start)
     weights = np.ones(len(X)) if weights is None else weights
