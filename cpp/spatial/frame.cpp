@@ -177,7 +177,7 @@ Buffer<double> column_ranges(const Rows& x, const Team& team) {
           T* __restrict lows = low.data(), * __restrict highs = high.data();
           const auto take = [=](size_t c, T value) {
             lows[c] = value < lows[c] ? value : lows[c];
-            highs[c] = value > highs[c] ? value : highs[c];
+            highs[c] = (value > highs[c]) | (value != value) ? value : highs[c];
           };
           for (size_t i = begin; i < end; ++i) {
             matrix.for_each_in_row(i, [&](size_t c, double value) {
@@ -197,7 +197,8 @@ Buffer<double> column_ranges(const Rows& x, const Team& team) {
   for (const auto& part : parts) {
     for (size_t c = 0; c < cols; ++c) {
       parts[0][c] = std::min(parts[0][c], part[c]);
-      parts[0][cols + c] = std::max(parts[0][cols + c], part[cols + c]);
+      if (double& high = parts[0][cols + c]; !std::isnan(high))
+        high = std::max(part[cols + c], high);
     }
   }
   return std::move(parts[0]);

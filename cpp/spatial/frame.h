@@ -34,7 +34,7 @@ struct ColumnMoments {
 };
 ColumnMoments column_moments(const Rows& x, const Team& team);
 
-// Each column's least value, and then each one's greatest. Expects no NaN.
+// Each column's least value, and then each one's greatest, which is NaN if it has any.
 Buffer<double> column_ranges(const Rows& x, const Team& team);
 
 inline Rows as_rows(const DenseRows& x) {

@@ -53,12 +53,18 @@ def checked_rows(
     that X will be compared with.
     """
     rows = as_rows(X, name)
-    magnitude = engine.max_abs(rows, work)
-    if math.isnan(magnitude):
-        refuse_non_finite(rows, X, name)
-    magnitude = max(magnitude, beside)
-    check_magnitude(magnitude, name, power)
+    magnitude = max(engine.max_abs(rows, work), beside)
+    check_values(magnitude, rows, X, name, power)
     return rows, magnitude
+
+
+def check_values(
+    magnitude: float, rows: Rows, original: Any, name: str = "X", power: float = 2
+) -> None:
+    """Refuse `rows` if their greatest magnitude is not finite, or is out of range."""
+    if not math.isfinite(magnitude):
+        refuse_non_finite(rows, original, name)
+    check_magnitude(magnitude, name, power)
 
 
 def check_magnitude(magnitude: float, name: str, power: float = 2) -> None:

@@ -33,7 +33,14 @@ class Solution(NamedTuple):
 
 class LeastSquares:
     def __init__(
-        self, X: Rows, Y: Array, weights: Array | None, centered: bool, engine: Engine, work: Work
+        self,
+        X: Rows,
+        Y: Array,
+        weights: Array | None,
+        ranges: Array,
+        centered: bool,
+        engine: Engine,
+        work: Work,
     ) -> None:
         self._X, self._Y, self._weights, self._centered = X, Y, weights, centered
         self._engine, self._work = engine, work
@@ -43,8 +50,7 @@ class LeastSquares:
         self._rounding = 2 * float(np.finfo(X.dtype).eps)
         # Repeated values, as in one-hot columns, round the same way, so their errors add up.
         self._summing_error = max(self._rows * math.ulp(1), 1e-13)
-        self.ranges = engine.column_ranges(X, work)
-        self._is_constant = np.equal(*self.ranges)
+        self._is_constant = np.equal(*ranges)
 
     def solve(self, positive: bool, cutoff: float, sparse_tol: float) -> Solution:
         """Singular values below `cutoff` times the largest count as zero, as do those of noise."""

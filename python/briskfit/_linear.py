@@ -10,12 +10,15 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval
 
-from briskfit._checks import Array, Rows, checked_rows, checked_weights
+from briskfit._checks import Array, Rows, as_rows, check_values, checked_rows, checked_weights
 from briskfit._estimator import Estimator, unchanged_on_error
 from briskfit._least_squares import LeastSquares
 from briskfit._targets import checked_quantities
 from briskfit._threads import work_for
 
+# `singular_` costs more than the rest of a wide fit, so it waits for its first use, unless the
+# matrix that it needs would have more values than this.
+_LARGEST_KEPT_ROOT = 1 << 18
 _DEFAULT_TOL = 1e-6
 
 
@@ -79,15 +82,18 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the rows of X to y, of one or several columns, and return self."""
         work = work_for(self.n_jobs)
-        rows, _ = checked_rows(X, self._engine, work)
+        rows = as_rows(X)
+        ranges = self._engine.column_ranges(rows, work)
+        check_values(float(np.abs(ranges).max()), rows, X)
         self._note_features(X, y)
         y = checked_quantities(y, rows, several=True)
         weights = checked_weights(sample_weight, rows)
         self._singular_count = min(rows.shape)
         if weights is not None and not weights.all():
             rows, y, weights = rows[weights > 0], y[weights > 0], weights[weights > 0]
+            ranges = self._engine.column_ranges(rows, work)
         problem = LeastSquares(
-            rows, y.reshape(len(y), -1), weights, self.fit_intercept, self._engine, work
+            rows, y.reshape(len(y), -1), weights, ranges, self.fit_intercept, self._engine, work
         )
         found = problem.solve(self.positive, self.tol * (self.tol > _DEFAULT_TOL), self.tol)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -100,10 +106,9 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
         self.intercept_ = intercepts[0] if y.ndim == 1 else intercepts
         if not self.fit_intercept:
             self.intercept_ = 0.0
-        self.data_min_, self.data_max_ = problem.ranges
+        self.data_min_, self.data_max_ = ranges
         self._rank, self._root = found.rank, found.root
-        if found.root is not None and found.root.size > 1 << 14:
-            # Too large to keep in the model for the sake of singular_.
+        if found.root is not None and found.root.size > _LARGEST_KEPT_ROOT:
             self._root = linalg.svdvals(found.root, check_finite=False)
         return self
 
