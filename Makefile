@@ -8,16 +8,17 @@ REQUIREMENTS = $(BIN)/python -c "import tomllib; \
 	print(*tomllib.load(open('pyproject.toml', 'rb'))$(1), sep='\n')"
 PYTHRAN_DIR = $(BIN)/python -c "import importlib.util as u; \
 	print(u.find_spec('pythran').submodule_search_locations[0])"
+DEV_EXTRAS := $(VENV)/dev.txt $(VENV)/plot.txt $(VENV)/dask.txt
 CTEST_FLAGS := --output-on-failure --no-tests=error
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test check-arm bench build lint format clean
+.PHONY: demo test check-arm bench docs build lint format clean
 
 demo: build
 	$(BIN)/python -m briskfit.bench
 
-test: build $(VENV)/dev.txt
+test: build $(DEV_EXTRAS)
 	$(BIN)/ctest --test-dir build/dev $(CTEST_FLAGS)
 	$(BIN)/python -m pytest $(ARGS)
 
@@ -33,7 +34,10 @@ check-arm: $(VENV)/build.txt
 	$(BIN)/ctest --test-dir build/arm $(CTEST_FLAGS)
 
 bench: build $(VENV)/bench.txt
-	$(BIN)/python -m pytest bench $(ARGS)
+	$(BIN)/python -m pytest bench --benchmark-json=build/bench.json $(ARGS)
+
+docs: build $(VENV)/docs.txt $(VENV)/plot.txt
+	$(BIN)/mkdocs build --strict
 
 # Recompiles only what has changed. Python sources are used in place.
 build: $(VENV)/build.txt
@@ -42,7 +46,7 @@ build: $(VENV)/build.txt
 
 CPP_FILES = $(shell find cpp tests -name '*.cpp' -o -name '*.h')
 
-lint: build $(VENV)/dev.txt
+lint: build $(DEV_EXTRAS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)

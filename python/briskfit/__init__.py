@@ -8,6 +8,8 @@ from briskfit._config import show_config
 
 if TYPE_CHECKING:
     from briskfit import bench, ga, nn, reference
+    from briskfit import dask as dask
+    from briskfit import plot as plot
     from briskfit._cluster_scores import ChoiceOfK, choose_k, silhouette_samples, silhouette_score
     from briskfit._dbscan import DBSCAN, k_distances
     from briskfit._forest import RandomForestClassifier, RandomForestRegressor
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
     from briskfit.ga import GAFeatureSelector, GASearchCV
 
 # Importing scikit-learn takes most of a second, so each name loads on first use.
-_SUBMODULES = ("bench", "ga", "nn", "reference")
+_SUBMODULES = ("bench", "dask", "ga", "nn", "plot", "reference")
 _NAMES_BY_MODULE = {
     "_cluster_scores": ("ChoiceOfK", "choose_k", "silhouette_samples", "silhouette_score"),
     "_dbscan": ("DBSCAN", "k_distances"),
@@ -38,6 +40,7 @@ _NAMES_BY_MODULE = {
     "ga": ("GAFeatureSelector", "GASearchCV"),
 }
 
+# `dask` and `plot` need extras, so `from briskfit import *` leaves them out.
 __all__ = [
     "DBSCAN",
     "SVC",
