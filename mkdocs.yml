@@ -3,6 +3,8 @@ theme:
   name: readthedocs
   highlightjs: false
 
+exclude_docs: "*.py*"
+
 validation:
   omitted_files: warn
   anchors: warn
@@ -23,6 +25,7 @@ plugins:
             # Docstrings group related parameters and leave out the obvious ones.
             docstring_options: {warnings: false}
             docstring_section_style: list
+            extensions: [docs/signatures.py]
             filters: ["!^_"]
             inherited_members: true
             merge_init_into_class: true
