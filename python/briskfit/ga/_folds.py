@@ -6,10 +6,13 @@ import functools
 import pickle
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
+from joblib.parallel import ThreadingBackend, get_active_backend
+from sklearn import get_config, set_config
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection._validation import _fit_and_score, _score
 from sklearn.utils import _safe_indexing, get_tags
@@ -50,6 +53,14 @@ class Folds:
     def score_all(self, candidates: list[Any], n_jobs: int | None) -> list[list[Outcome]]:
         if effective_n_jobs(n_jobs) == 1:
             return [self.score(candidate) for candidate in candidates]
+        if self.prefers and isinstance(get_active_backend(self.prefers)[0], ThreadingBackend):
+            # joblib looks for results every 10 ms, in which a core could score several candidates.
+            configure = functools.partial(set_config, **get_config())
+            threads = ThreadPoolExecutor(effective_n_jobs(n_jobs), initializer=configure)
+            try:
+                return list(threads.map(self.score, candidates, [True] * len(candidates)))
+            finally:
+                threads.shutdown(wait=False)  # Ctrl-C must not wait for a long fit.
         parallel = Parallel(n_jobs, prefer=self.prefers)
         return parallel(delayed(self.score)(candidate, True) for candidate in candidates)
 
