@@ -78,7 +78,7 @@ def boundary(model: Any, X: Any, y: Any = None, *, ax: Axes | None = None) -> Ax
         if (inside := regions == label).any():
             ax.contourf(xx, yy, inside.astype(float), [0.5, 1.5], colors=[color], alpha=0.18)
     style = canvas.dot_style(len(points))
-    ax.scatter(*points.T, c=colors[np.searchsorted(classes, labels)], zorder=2, **style)
+    ax.scatter(*points.T, facecolors=colors[np.searchsorted(classes, labels)], zorder=2, **style)
     entries: list[canvas.Entry] = []
     if len(classes) <= _MOST_IN_LEGEND:
         entries += [(canvas.key(color), name) for color, name in zip(colors, names, strict=True)]
@@ -89,8 +89,9 @@ def boundary(model: Any, X: Any, y: Any = None, *, ax: Axes | None = None) -> Ax
             entries += _draw_levels(ax, xx, yy, values, margins=not is_detector)
         vectors = _support_vectors(steps, final, X, rows, shown)
         if len(vectors):
-            style.update(s=2.6 * style["s"], linewidths=0.5)
-            ax.scatter(*vectors.T, facecolors="none", edgecolors="0.15", zorder=3, **style)
+            # Beneath the dots, or crowded rings would hide the classes along the boundary.
+            style.update(s=2.4 * style["s"], linewidths=0.6)
+            ax.scatter(*vectors.T, facecolors="none", edgecolors="0.15", zorder=1.5, **style)
             ring = canvas.key("0.15", markerfacecolor="none", markersize=8, markeredgewidth=0.6)
             entries.append((ring, "Support vector"))
     ax.set(xlim=(xx.min(), xx.max()), ylim=(yy.min(), yy.max()))

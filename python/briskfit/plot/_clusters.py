@@ -18,7 +18,8 @@ _MOST_NUMBERED = 30
 def clusters(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     """Draw rows in the colour of their cluster.
 
-    k-means gets numbered centres. DBSCAN's core, border and noise rows get a marker each; core
+    k-means gets numbered centres; with the cosine metric, or in the units before a pipeline, they
+    are drawn at the clusters' means. DBSCAN's core, border and noise rows get a marker each; core
     and border are told apart only if X holds the training rows.
 
     Parameters
@@ -65,9 +66,9 @@ def clusters(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
         points, centers, names = _projected(points, centers)
     else:
         points = same_kind_as(points, sparse=False)
-        if metric == "cosine" and centers is not None:
-            # These centres are directions, which would lie far from rows of another length.
-            centers = _means(rows, labels, len(centers))
+    if metric == "cosine" and centers is not None:
+        # These centres are directions of length 1, which would be drawn outside their clusters.
+        centers = _means(points, labels[shown], len(centers))
 
     ax = canvas.axes_for(ax)
     if rows.shape[1] == 1:
@@ -75,12 +76,12 @@ def clusters(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
         if centers is not None:
             centers = np.column_stack([centers, np.arange(len(centers))])
         ax.yaxis.set_major_locator(canvas.whole_ticks())
-    colors = canvas.palette(labels.max() + 1)
+    colors = canvas.palette(labels.max() + 1 if centers is None else len(centers))
     entries = _draw_rows(
         ax, points, labels[shown], None if is_core is None else is_core[shown], colors
     )
     if centers is not None:
-        _draw_centers(ax, centers)
+        _draw_centers(ax, centers, colors)
         entries.append((canvas.key("black", markerfacecolor="white", markersize=9), "Centre"))
     canvas.name_axes(ax, *names)
     canvas.legend(ax, entries)
@@ -114,10 +115,10 @@ def _two_columns(X: Any) -> Rows | None:
     return rows if rows is not None and np.isfinite(rows).all() else None
 
 
-def _means(rows: Rows, labels: Array, count: int) -> Array:
+def _means(points: Array, labels: Array, count: int) -> Array:
     """Each cluster's mean; NaN for one without rows."""
     sizes = np.bincount(labels, minlength=count)
-    sums = [np.bincount(labels, column, count) for column in same_kind_as(rows, sparse=False).T]
+    sums = [np.bincount(labels, column, count) for column in points.T]
     return np.column_stack(sums) / np.where(sizes, sizes, np.nan)[:, None]
 
 
@@ -140,12 +141,12 @@ def _draw_rows(
     is_noise = labels < 0
     is_solid = ~is_noise if is_core is None else is_core
     is_border = ~is_noise & ~is_solid
-    ax.scatter(*points[is_solid].T, c=colors[labels[is_solid]], alpha=0.8, **style)
+    ax.scatter(*points[is_solid].T, facecolors=colors[labels[is_solid]], alpha=0.8, **style)
     if is_core is not None and is_core.any():
         entries.append((canvas.key("0.2"), "Core"))
     style["linewidths"] = 0.9
     if is_border.any():
-        edges = colors[labels[is_border]]
+        edges: Any = colors[labels[is_border]]
         ax.scatter(*points[is_border].T, facecolors="none", edgecolors=edges, **style)
         entries.append((canvas.key("0.2", markerfacecolor="none"), "Border"))
     if is_noise.any():
@@ -154,10 +155,11 @@ def _draw_rows(
     return entries
 
 
-def _draw_centers(ax: Axes, centers: Array) -> None:
+def _draw_centers(ax: Axes, centers: Array, colors: Array) -> None:
     numbered = len(centers) <= _MOST_NUMBERED
-    size = 190 if numbered else 25
-    ax.scatter(*centers.T, s=size, facecolors="white", edgecolors="black", zorder=3)
+    size, width = (210, 2.2) if numbered else (25, 1)
+    rims = (0.75 * colors[:, :3]).tolist()
+    ax.scatter(centers[:, 0], centers[:, 1], size, "white", edgecolors=rims, lw=width, zorder=3)
     for label, (x, y) in enumerate(centers if numbered else ()):
         if np.isfinite(x):
             ax.text(x, y, str(label), ha="center", va="center_baseline", fontsize=8, zorder=4)

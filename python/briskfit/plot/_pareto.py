@@ -71,7 +71,11 @@ def _draw_parallel(ax: Axes, front: Array, names: Sequence[str]) -> None:
     front = np.ma.masked_invalid(front)
     low, high = front.min(axis=0), front.max(axis=0)
     ax.plot(((front - low) / np.where(high > low, high - low, 1)).T, color="C0", alpha=0.35, lw=1)
-    labels = [f"{name}\n{a:.3g} to {b:.3g}" for name, a, b in zip(names, low, high, strict=True)]
-    ax.set_xticks(range(len(names)), labels, **canvas.LITERAL)
+    paper = {"facecolor": "white", "linewidth": 0, "pad": 1}
+    for height, ends in (-0.05, low), (1.05, high):
+        for place, end in enumerate(ends.filled(np.nan)):
+            ax.text(place, height, f"{end:.3g}", ha="center", va="center", size="small", bbox=paper)
+    ax.set(xlim=(-0.5, len(names) - 0.5), ylim=(-0.1, 1.1))
+    ax.set_xticks(range(len(names)), names, rotation=30, ha="right", **canvas.LITERAL)
     ax.set_yticks([0, 1], ["Lowest", "Highest"])
     ax.grid(axis="x", color="0.3")

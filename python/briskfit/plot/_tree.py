@@ -134,7 +134,7 @@ def _condition(model: Any, node: int, names: Sequence[str]) -> str:
 def _verdict(model: Any, node: int) -> str:
     values = model.tree_.value[node]
     if not hasattr(model, "classes_"):
-        return "\n".join(_number(value, 4) for value in values[:, 0])
+        return "\n".join(f"predicts {_number(value, 4)}" for value in values[:, 0])
     classes = [model.classes_] if len(values) == 1 else model.classes_
     return "\n".join(
         f"{_wrapped(labels[shares.argmax()])} ({shares.max():.0%})"
@@ -180,13 +180,13 @@ class _FontFitter(Artist):
 
     def draw(self, renderer: RendererBase) -> None:
         unit = abs(np.diff(self._ax.transData.transform([(0, 0), (1, 1)]), axis=0)[0])
-        border = 2 * _PADDING * renderer.points_to_pixels(_FONT_SIZE)
+        border = 2 * _PADDING * _FONT_SIZE * self._ax.figure.dpi / 72
         scale, (first, last) = 1.0, self._ax.get_xlim()
         # The boxes come from left to right within each level.
         previous: dict[int, tuple[float, float]] = {}
         for (x, depth), box in self._boxes.items():
             box.set_fontsize(_FONT_SIZE)
-            width, height = (box.get_window_extent(renderer).size + border) / unit
+            width, height = np.add(box.get_window_extent(renderer).size, border) / unit
             scale = min(scale, 0.74 / height)
             if first < x < last:
                 scale = min(scale, 1.9 * min(x - first, last - x) / width)
