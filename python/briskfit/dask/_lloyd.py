@@ -1,0 +1,150 @@
+"""Lloyd's method over chunks, by the rules of `briskfit.reference`'s `lloyd`.
+
+A pass leaves each chunk's labels on its worker, to count the rows that the next pass moves. They
+depend on the chunk and the centres alone, so a lost worker costs one pass over its chunks again.
+"""
+
+from typing import NamedTuple
+
+import dask
+import numpy as np
+import scipy.sparse as sp
+from dask.delayed import Delayed, delayed
+
+from briskfit import _briskfit
+from briskfit._checks import Array
+from briskfit._kmeans import _Run
+from briskfit._threads import Work
+from briskfit.dask._chunks import Chunk, Chunks, reduced
+from briskfit.dask._picks import refills
+
+
+class Totals(NamedTuple):
+    """Each cluster's weighted sum, weight and rows. Rows of zero weight are never counted."""
+
+    sums: Array
+    weights: Array
+    sizes: Array
+    inertia: float
+    moved: int
+
+
+def _cluster_sums(rows: Array, weights: Array | None, labels: Array, k: int) -> Array:
+    # Short runs bound the float64 copy of float32 rows, and keep the rounding of a mean below
+    # 1e-12, within which `refills` takes rows to lie on their centre.
+    step = min(max(2**18 // rows.shape[1], 8 * k), 2**14)
+    ones, offsets = np.ones(step), np.arange(step + 1, dtype=labels.dtype)
+    sums = np.zeros((k, rows.shape[1]))
+    for start in range(0, len(rows), step):
+        run = slice(start, start + step)
+        count = len(labels[run])
+        values = ones[:count] if weights is None else weights[run]
+        one_hot = sp.csc_array((values, labels[run], offsets[: count + 1]), shape=(k, count))
+        sums += one_hot @ rows[run]
+    return sums
+
+
+def _assign(
+    chunk: Chunk, centers: Array, metric: str, moves: dict[int, int], with_inertia: bool
+) -> tuple[Array, Totals]:
+    rows, weights, first, work = chunk
+    k, inertia = len(centers), 0.0
+    labels = _briskfit.nearest_centers(rows, centers, metric, work)
+    if with_inertia:
+        costs = _briskfit.center_costs(rows, centers, labels, metric, work)
+        inertia = float(np.sum(costs if weights is None else costs * weights))
+    for number, cluster in moves.items():
+        if first <= number < first + len(rows):
+            labels[number - first] = cluster
+    counted = labels if weights is None else labels[weights > 0]
+    sizes = np.bincount(counted, minlength=k)
+    masses = sizes if weights is None else np.bincount(labels, weights, k)
+    totals = Totals(_cluster_sums(rows, weights, labels, k), masses, sizes, inertia, len(counted))
+    return counted.astype(np.min_scalar_type(k - 1)), totals
+
+
+def _totals(now: tuple[Array, Totals], before: tuple[Array, Totals] | None) -> Totals:
+    labels, totals = now
+    if before is None:
+        return totals
+    return totals._replace(moved=int(np.count_nonzero(labels != before[0])))
+
+
+def _added(*parts: Totals) -> Totals:
+    return Totals._make(map(sum, zip(*parts, strict=True)))
+
+
+class Passes:
+    """Assigns all the rows to centres, and counts those that moved since the pass before."""
+
+    def __init__(self, chunks: Chunks, metric: str) -> None:
+        self._chunks, self._metric = chunks, metric
+        self._before: list[Delayed | None] = [None] * len(chunks)
+
+    def run(
+        self, centers: Array, *, moves: dict[int, int] | None = None, with_inertia: bool = False
+    ) -> Totals:
+        """`moves` overrides the clusters of some rows."""
+        now = self._chunks.map(
+            _assign,
+            centers=centers,
+            metric=self._metric,
+            moves=moves or {},
+            with_inertia=with_inertia,
+        )
+        total = reduced(_added, list(map(delayed(_totals), now, self._before)))
+        total, *self._before = dask.persist(total, *now)
+        return total.compute()
+
+
+def _new_centers(totals: Totals, old: Array, metric: str) -> Array:
+    centers, filled = old.astype(np.float64), np.flatnonzero(totals.sizes)
+    means = totals.sums[filled] / totals.weights[filled, None]
+    if metric == "cosine":
+        lengths = np.linalg.norm(means, axis=1)
+        has_direction = lengths >= 1e-12
+        filled, means = filled[has_direction], means[has_direction] / lengths[has_direction, None]
+    centers[filled] = means
+    return centers.astype(old.dtype, copy=False)
+
+
+def lloyd(
+    chunks: Chunks,
+    start: Array,
+    metric: str,
+    *,
+    max_iter: int,
+    tol: float,
+    reassign_tol: float,
+    target_inertia: float | None,
+    work: Work,
+) -> _Run:
+    """As the engine's `lloyd`, but the result's `labels` only lists the clusters that have rows."""
+    passes, centers = Passes(chunks, metric), start
+    totals = passes.run(centers)
+    counted = totals.sizes.sum()
+    rows_moved, shifts = [], []
+    while True:
+        moved = totals.moved
+        if not totals.sizes.all() and (moves := refills(chunks, centers, metric, totals.sizes)):
+            # Subtracting a far row from its cluster's sum would cancel the other rows' digits.
+            totals = passes.run(centers, moves=moves)
+            moved += len(moves)
+        old, centers = centers, _new_centers(totals, centers, metric)
+        rows_moved.append(min(moved, counted))
+        shifts.append(np.square(np.subtract(centers, old, dtype=np.float64)).sum())
+        if work.progress:
+            work.progress(len(shifts), rows_moved[-1])
+
+        rules = {
+            "reassign_tol": rows_moved[-1] <= reassign_tol * counted,
+            "tol": shifts[-1] <= tol,
+            "max_iter": len(shifts) >= max_iter,
+        }
+        reason = next((name for name, holds in rules.items() if holds), None)
+        totals = passes.run(centers, with_inertia=bool(reason) or target_inertia is not None)
+        if target_inertia is not None and totals.inertia <= target_inertia:
+            reason = "target_inertia"
+        if reason:
+            in_use, history = np.flatnonzero(totals.sizes), map(np.array, (rows_moved, shifts))
+            return _Run(centers, in_use, totals.inertia, reason, *history)
