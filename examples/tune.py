@@ -55,9 +55,7 @@ figure.savefig("tune.png")
 
 X_train, X_test, y_train, y_test = classes
 selector = briskfit.GAFeatureSelector(prepared(briskfit.SVC()), max_features=5, **budget)
-# The selector's transform refuses gaps, so they are filled first.
-fill = SimpleImputer().set_output(transform="pandas")
-selected = make_pipeline(fill, selector, prepared(briskfit.SVC())).fit(X_train, y_train)
+selected = make_pipeline(selector, prepared(briskfit.SVC())).fit(X_train, y_train)
 print("Selected:", ", ".join(selector.get_feature_names_out()))
 scores["SVC, selected columns"] = (
     selector.baseline_score_,

@@ -10,9 +10,11 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import FitFailedWarning
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GroupKFold, StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from briskfit import SVC, SVR, GAFeatureSelector, GASearchCV
@@ -73,6 +75,25 @@ def test_names_pipelines_and_pickling():
     assert list(loaded[0].get_feature_names_out()) == ["a", "c"]
     assert list(loaded[1].feature_names_in_) == ["a", "c"]
     assert_array_equal(loaded.predict(frame), pipeline.predict(frame))
+
+
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame])
+@pytest.mark.parametrize("nested", [False, True])
+def test_missing_values_reach_a_pipeline_that_imputes(form, nested):
+    gappy, inner = np.where(np.eye(*X.shape), np.nan, X), make_pipeline(SimpleImputer(), SVC())
+    if nested:
+        inner = GASearchCV(inner, {"svc__C": (1, 2)}, **TINY)
+    model = selector(inner, **TINY).fit(form(gappy), y)
+    assert model.baseline_score_ == pytest.approx(cross_val_score(inner, gappy, y, cv=2).mean())
+    assert_array_equal(model.transform(form(gappy)), gappy[:, model.support_])
+
+
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame])
+@pytest.mark.parametrize("inner", [SVC(), make_pipeline(StandardScaler(), SVC())])
+def test_missing_values_are_refused_if_nothing_imputes(form, inner):
+    gappy = np.where(np.eye(*X.shape), np.nan, X)
+    with pytest.raises(ValueError, match="contains NaN"):
+        selector(inner, error_score="raise", **TINY).fit(form(gappy), y)
 
 
 def test_sparse_input_and_workers_do_not_change_the_result():

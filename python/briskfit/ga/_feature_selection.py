@@ -11,6 +11,7 @@ from sklearn.metrics import check_scoring, get_scorer_names
 from sklearn.model_selection._validation import (
     _warn_or_raise_about_fit_failures,
 )
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, check_array, get_tags, indexable
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
@@ -36,7 +37,8 @@ class GAFeatureSelector(SelectorMixin, MetaEstimatorMixin, Evolving):
     Parameters
     ----------
     estimator : estimator
-        A DataFrame reaches it as a DataFrame of the candidate's columns.
+        A DataFrame reaches it as a DataFrame of the candidate's columns. X may hold NaN if the
+        estimator accepts it, as a pipeline that imputes does.
     max_features : int or None, default=None
     population_size : int, default=30
     cv, scoring, max_generations, max_evaluations, selection, crossover, mutation, elitism
@@ -146,7 +148,10 @@ class GAFeatureSelector(SelectorMixin, MetaEstimatorMixin, Evolving):
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
-        tags.input_tags.allow_nan = inner.input_tags.allow_nan
+        # A pipeline's tags deny NaN even if it imputes, so its own steps are left to judge.
+        parts = self.estimator, *self.estimator.get_params().values()
+        has_pipeline = any(isinstance(part, Pipeline) for part in parts)
+        tags.input_tags.allow_nan = inner.input_tags.allow_nan or has_pipeline
         tags.input_tags.sparse = inner.input_tags.sparse
         tags.target_tags.required = inner.target_tags.required
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
