@@ -60,7 +60,7 @@ nav:
       - Clustering and neighbours: api/clustering.md
       - Models: api/models.md
       - Genetic algorithms: api/ga.md
-      - Plots and configuration: api/tools.md
+      - Plots, Dask and configuration: api/tools.md
   - Contributing:
       - Architecture: architecture.md
       - Development: development.md

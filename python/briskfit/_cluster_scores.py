@@ -36,8 +36,11 @@ def silhouette_samples(
 ) -> Array:
     """Return each row's silhouette, from -1 (misplaced) to 1 (well inside its cluster).
 
-    Every pair of rows is measured, in float64 and in memory that is linear in the rows. X may be
-    dense or sparse, and `metric` is "euclidean", "manhattan" or "cosine".
+    Every pair of rows is measured, in memory that is linear in the rows. X may be dense or sparse,
+    and `metric` is "euclidean", "manhattan" or "cosine".
+
+    Distances are float64, except that dense Euclidean ones are float32 from 128 columns and 2,048
+    rows, unless rounding the rows could show in the seventh digit of a score.
     """
     if not isinstance(metric, str) or _ALIASES.get(metric, metric) not in METRICS:
         raise ValueError(
