@@ -1,5 +1,6 @@
 """Results at any thread count, sharing a model between threads, and Ctrl-C."""
 
+import functools
 import os
 import signal
 import threading
@@ -115,6 +116,27 @@ def test_ctrl_c_stops_a_query(cls, large):
 )
 def test_ctrl_c_stops_a_function(call, large):
     assert_ctrl_c_stops(call, *large)
+
+
+def test_ctrl_c_stops_a_radius_search(large):
+    X = large[0]
+    assert_ctrl_c_stops(briskfit.NearestNeighbors(radius=6.0).fit(X).radius_neighbors, X)
+    tree = briskfit.KDTree(X)
+    assert_ctrl_c_stops(tree.query_ball_point, X, 6.0)
+    assert_ctrl_c_stops(tree.query_pairs, 6.0)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [briskfit.GAFeatureSelector, functools.partial(briskfit.GASearchCV, space={"C": (1, 2)})],
+    ids=["selector", "search"],
+)
+def test_ctrl_c_leaves_a_genetic_search_as_it_was(wrap, large):
+    X, y = sample()
+    model = wrap(briskfit.SVC(), cv=2, population_size=4, max_generations=1).fit(X, y)
+    before = answers(model, X) | {"best_score_": model.best_score_}
+    assert_ctrl_c_stops(model.fit, *large)
+    assert_same(answers(model, X) | {"best_score_": model.best_score_}, before)
 
 
 @pytest.fixture
