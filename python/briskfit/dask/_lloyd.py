@@ -29,19 +29,26 @@ class Totals(NamedTuple):
     moved: int
 
 
-def _cluster_sums(rows: Array, weights: Array | None, labels: Array, k: int) -> Array:
-    # Short runs bound the float64 copy of float32 rows, and keep the rounding of a mean below
-    # 1e-12, within which `refills` takes rows to lie on their centre.
-    step = min(max(2**18 // rows.shape[1], 8 * k), 2**14)
+def _cluster_sums(rows: Array, weights: Array | None, labels: Array, k: int) -> tuple[Array, Array]:
+    """Each cluster's weighted sum of rows, and its weight."""
+    # Short runs keep the rounding of a mean below 1e-12, within which `refills` takes rows to lie
+    # on their centre.
+    step = min(max(2**18 // rows.shape[1], 8 * k), 2**14, len(rows))
     ones, offsets = np.ones(step), np.arange(step + 1, dtype=labels.dtype)
-    sums = np.zeros((k, rows.shape[1]))
+    # Dask's workers set MALLOC_TRIM_THRESHOLD_, so each large temporary would fault in new pages.
+    wide = np.empty((step, rows.shape[1]))
+    sums, masses = np.zeros((k, rows.shape[1])), np.zeros(k)
     for start in range(0, len(rows), step):
         run = slice(start, start + step)
-        count = len(labels[run])
-        values = ones[:count] if weights is None else weights[run]
-        one_hot = sp.csc_array((values, labels[run], offsets[: count + 1]), shape=(k, count))
-        sums += one_hot @ rows[run]
-    return sums
+        values, count = rows[run], len(labels[run])
+        if values.dtype != np.float64:
+            wide[:count] = values
+            values = wide[:count]
+        factors = ones[:count] if weights is None else weights[run]
+        one_hot = sp.csc_array((factors, labels[run], offsets[: count + 1]), shape=(k, count))
+        sums += one_hot @ values
+        masses += one_hot @ ones[:count]
+    return sums, masses
 
 
 def _assign(
@@ -57,9 +64,9 @@ def _assign(
         if first <= number < first + len(rows):
             labels[number - first] = cluster
     counted = labels if weights is None else labels[weights > 0]
-    sizes = np.bincount(counted, minlength=k)
-    masses = sizes if weights is None else np.bincount(labels, weights, k)
-    totals = Totals(_cluster_sums(rows, weights, labels, k), masses, sizes, inertia, len(counted))
+    sums, masses = _cluster_sums(rows, weights, labels, k)
+    sizes = masses.astype(np.intp) if weights is None else np.bincount(counted, minlength=k)
+    totals = Totals(sums, masses, sizes, inertia, len(counted))
     return counted.astype(np.min_scalar_type(k - 1)), totals
 
 
