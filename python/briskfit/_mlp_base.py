@@ -148,7 +148,7 @@ class BaseMLP(Estimator):
         self._check_features(X)
         layout, parameters = self._network()
         parameters = parameters.astype(np.result_type(parameters, rows.dtype), copy=False)
-        return self._engine.network_outputs(layout, parameters, rows, work)
+        return network.predictions(self._engine, layout, parameters, rows, work)
 
     def _fit_lbfgs(self, layout: Layout, start: Array, lesson: Lesson, work: Work) -> Array:
         with progress_bar(work, self.verbose, type(self).__name__, "loss") as shown:

@@ -114,6 +114,16 @@ class Trainer:
         return loss, outputs
 
 
+def predictions(engine: Engine, layout: Layout, parameters: Array, X: Rows, work: Work) -> Array:
+    outputs = engine.network_outputs(layout, parameters, X, work)
+    if not np.isfinite(outputs).all():
+        raise ValueError(
+            f"The network's outputs are not finite: X or the weights are too large for "
+            f"{outputs.dtype}. {DIVERGENCE_CURE}"
+        )
+    return outputs
+
+
 def require_finite(values: Any) -> None:
     if not (math.isfinite(values) if isinstance(values, float) else np.isfinite(values).all()):
         raise ValueError(

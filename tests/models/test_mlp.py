@@ -215,6 +215,15 @@ def test_warns_at_max_iter(solver):
     assert (model.n_iter_, caught[0].filename) == (2, __file__)
 
 
+@each_task
+def test_outputs_that_are_not_finite_are_refused(task):
+    model, y = make(task)
+    model.fit(X, y)
+    model.coefs_ = [weights * np.nan for weights in model.coefs_]
+    with pytest.raises(ValueError, match=r"not finite.*Scale"):
+        model.predict(X)
+
+
 def test_divergence_is_never_silent():
     rows = np.random.default_rng(0).normal(0, 1000, (200, 3))
     y = rows.sum(axis=1)

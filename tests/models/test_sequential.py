@@ -213,6 +213,14 @@ def test_divergence_suggests_scaling_and_keeps_the_weights():
     assert_array_equal(flat(model), before)
 
 
+@pytest.mark.parametrize("cls", [Sequential, reference.nn.Sequential])
+def test_outputs_that_overflow_are_refused(cls):
+    model = cls([Input(shape=(4,)), Dense(1)])
+    model.set_weights([np.full((4, 1), 1e30), np.zeros(1)])
+    with pytest.raises(ValueError, match=r"not finite.*float32.*Scale"):
+        model.predict(np.full((1, 4), 1e30, np.float32))
+
+
 def test_ctrl_c_keeps_the_weights():
     model, _ = make()
     before = flat(model)

@@ -177,7 +177,7 @@ class Sequential:
         work = work_for(self.n_jobs)
         rows = self._rows(x, work)
         parameters = self._parameters(rows.dtype)
-        return self._engine.network_outputs(self._layout(), parameters, rows, work)
+        return network.predictions(self._engine, self._layout(), parameters, rows, work)
 
     def evaluate(
         self,

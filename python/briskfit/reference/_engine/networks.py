@@ -37,6 +37,7 @@ def _forward(layout: Any, parameters: Array, X: Any) -> list[Array]:
     return values
 
 
+@np.errstate(all="ignore")
 def network_outputs(layout: Any, parameters: Array, X: Any, work: Any) -> Array:
     return _forward(layout, parameters, X)[-1].astype(parameters.dtype)
 
