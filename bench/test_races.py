@@ -42,7 +42,7 @@ def measure(track, pytestconfig):
     return functools.cache(lambda entry: track.measure(entry, budget))
 
 
-@pytest.mark.parametrize(("case", "entry"), entries())
+@pytest.mark.parametrize(("case", "entry"), list(entries()))
 def test_race(case, entry, benchmark, measure, record):
     try:
         times, answer = measure(entry)

@@ -63,7 +63,7 @@ class Estimator(BaseEstimator):
 
     def _note_features(self, X: Any, y: Any = "no_validation") -> None:
         if type(X) is np.ndarray and X.ndim == 2 and y is not None:
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
             self.n_features_in_ = X.shape[1]
         else:
             validate_data(self, X, y, skip_check_array=True)

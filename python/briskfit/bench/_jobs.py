@@ -145,7 +145,8 @@ def differential_evolution(
 ) -> Call:
     from scipy import optimize
 
-    start = np.random.default_rng(seed).uniform(*np.transpose(space), (population, len(space)))
+    low, high = np.transpose(space)
+    start = np.random.default_rng(seed).uniform(low, high, (population, len(space)))
     options = {"init": start, "maxiter": generations, "tol": 0, "polish": False, "rng": seed}
     return lambda: (
         optimize.differential_evolution(

@@ -82,6 +82,12 @@ def _measure(entry: Entry, budget: float) -> tuple[list[float], Any]:
     return times, case.job.answer(result, **inputs)
 
 
+def _stop_joblib_workers() -> None:
+    """A process waits for its children as it exits, and idle ones linger for five minutes."""
+    for child in multiprocessing.active_children():
+        child.terminate()
+
+
 class Track:
     """One process for each contender, because their thread pools disturb each other."""
 
@@ -94,6 +100,7 @@ class Track:
 
     def __exit__(self, *error: object) -> None:
         for process in self._processes.values():
+            process.submit(_stop_joblib_workers)
             process.shutdown()
         os.environ.update(self._hidden)
 
