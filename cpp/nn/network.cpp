@@ -226,7 +226,7 @@ class Backpropagation {
       : lesson_(lesson),
         gradient_(gradient),
         lanes_(std::min(batch, Pass<Real>::kMostLanes)),
-        team_(net.parameter_count() * lanes_ < (1 << 17) ? team.alone() : team),
+        team_(net.parameter_count() * lanes_ < (1 << 21) ? team.alone() : team),
         pass_(net, parameters, lesson.x, lanes_, true) {
     for (size_t l = 0; l < net.layers(); ++l) {
       const size_t in = net.units[l], out = net.units[l + 1],
