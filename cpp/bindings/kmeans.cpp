@@ -1,6 +1,7 @@
 #include "cluster/kmeans.h"
 
 #include "bindings/convert.h"
+#include "cluster/cluster_sums.h"
 #include "cluster/silhouette.h"
 
 namespace briskfit::python {
@@ -33,6 +34,28 @@ py::tuple fit(const Matrix& x, const OptionalWeights& weights, const Array<doubl
                         kReasons[static_cast<int>(result.stop_reason)],
                         to_numpy(std::move(result.rows_moved)),
                         to_numpy(std::move(result.center_shift)));
+}
+
+// Each cluster's weighted mean, which is zero if it is empty, and its rows of positive weight.
+py::tuple means_of(const Matrix& x, const OptionalWeights& weights, const Array<Index>& labels,
+                   size_t clusters, const Work& work) {
+  const auto codes = vector_view(labels, x.size(), "labels");
+  require(x.size() > 0 && std::ranges::all_of(codes, [&](Index j) { return size_t(j) < clusters; }),
+          "The labels do not fit the clusters.");
+  const Weights row_weights = weights_view(weights, x.size());
+  const size_t cols = x.cols();
+  Buffer<std::int64_t> sizes(clusters);
+  auto means = without_gil(work, [&](const Team& team) {
+    ClusterSums sums(x.rows(), row_weights, clusters);
+    sums.accumulate(codes.data(), team);
+    Buffer<double> found(clusters * cols, 0.0);
+    for (size_t j = 0; j < clusters; ++j) {
+      if ((sizes[j] = static_cast<std::int64_t>(sums.size_of(j))))
+        sums.mean_of(j, &found[j * cols]);
+    }
+    return found;
+  });
+  return py::make_tuple(to_numpy(std::move(means), {clusters, cols}), to_numpy(std::move(sizes)));
 }
 
 py::array seed(const Matrix& x, const OptionalWeights& weights, const std::string& metric,
@@ -94,6 +117,7 @@ void bind_kmeans(py::module_& module) {
   module.def("seed_centers", seed, "X"_a, "weights"_a, "metric"_a, "first"_a, "draws"_a, "work"_a,
              "streaming"_a = false);
   module.def("nearest_centers", predict);
+  module.def("cluster_means", means_of);
   module.def("center_costs", costs_to_centers);
   module.def("center_distances", [](const Matrix& x, const Matrix& centers,
                                     const std::string& metric, bool float32, const Work& work) {

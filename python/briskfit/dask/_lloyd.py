@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import dask
 import numpy as np
-import scipy.sparse as sp
 from dask.delayed import Delayed, delayed
 
 from briskfit import _briskfit
@@ -29,28 +28,6 @@ class Totals(NamedTuple):
     moved: int
 
 
-def _cluster_sums(rows: Array, weights: Array | None, labels: Array, k: int) -> tuple[Array, Array]:
-    """Each cluster's weighted sum of rows, and its weight."""
-    # Short runs keep the rounding of a mean below 1e-12, within which `refills` takes rows to lie
-    # on their centre.
-    step = min(max(2**18 // rows.shape[1], 8 * k), 2**14, len(rows))
-    ones, offsets = np.ones(step), np.arange(step + 1, dtype=labels.dtype)
-    # Dask's workers set MALLOC_TRIM_THRESHOLD_, so each large temporary would fault in new pages.
-    wide = np.empty((step, rows.shape[1]))
-    sums, masses = np.zeros((k, rows.shape[1])), np.zeros(k)
-    for start in range(0, len(rows), step):
-        run = slice(start, start + step)
-        values, count = rows[run], len(labels[run])
-        if values.dtype != np.float64:
-            wide[:count] = values
-            values = wide[:count]
-        factors = ones[:count] if weights is None else weights[run]
-        one_hot = sp.csc_array((factors, labels[run], offsets[: count + 1]), shape=(k, count))
-        sums += one_hot @ values
-        masses += one_hot @ ones[:count]
-    return sums, masses
-
-
 def _assign(
     chunk: Chunk, centers: Array, metric: str, moves: dict[int, int], with_inertia: bool
 ) -> tuple[Array, Totals]:
@@ -64,9 +41,9 @@ def _assign(
         if first <= number < first + len(rows):
             labels[number - first] = cluster
     counted = labels if weights is None else labels[weights > 0]
-    sums, masses = _cluster_sums(rows, weights, labels, k)
-    sizes = masses.astype(np.intp) if weights is None else np.bincount(counted, minlength=k)
-    totals = Totals(sums, masses, sizes, inertia, len(counted))
+    means, sizes = _briskfit.cluster_means(rows, weights, labels, k, work)
+    masses = sizes if weights is None else np.bincount(labels, weights, k)
+    totals = Totals(means * masses[:, None], masses, sizes, inertia, len(counted))
     return counted.astype(np.min_scalar_type(k - 1)), totals
 
 
