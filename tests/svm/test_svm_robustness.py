@@ -229,3 +229,11 @@ def test_ctrl_c_stops_a_fit_and_keeps_the_last_model():
     assert time.monotonic() - sent[0] < 3
     assert_array_equal(model.decision_function(X[:50]), before)
     assert_array_equal(model.fit(X[:50], y[:50]).decision_function(X[:50]), before)
+
+
+@with_twins
+@pytest.mark.parametrize("layout", [np.asarray, sp.csr_array])
+def test_constant_rows_get_a_gamma_of_one(library, layout):
+    X, queries = np.full((15, 2), 0.1), [[0.1, 0.1], [0.2, 0.5]]
+    found, expected = (library.OneClassSVM(gamma=g).fit(layout(X)) for g in ("scale", 1))
+    assert_array_equal(found.decision_function(queries), expected.decision_function(queries))
