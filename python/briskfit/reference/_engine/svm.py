@@ -53,9 +53,10 @@ def _smo(problem: _Problem, beta: Array, tol: float, max_iter: int) -> tuple[Arr
         slopes = np.maximum(fallers - gradient[i], 0)
         curvatures = diagonal[i] + diagonal - 2 * K[i]
         curvatures = np.where(curvatures > 0, curvatures, 1e-12)
-        j = np.argmax(slopes**2 / curvatures)
-        rise_room, fall_room = high[i] - beta[i], beta[j] - low[j]
-        step = min(slopes[j] / curvatures[j], rise_room, fall_room)
+        with np.errstate(over="ignore"):  # With next to no curvature, a bound ends the step.
+            j = np.argmax(slopes**2 / curvatures)
+            rise_room, fall_room = high[i] - beta[i], beta[j] - low[j]
+            step = min(slopes[j] / curvatures[j], rise_room, fall_room)
         reach = step * (1 + 2.0**-48)
         beta[i] = high[i] if reach >= rise_room else beta[i] + step
         beta[j] = low[j] if reach >= fall_room else beta[j] - step
