@@ -18,7 +18,9 @@ def _cost_of(distance: Any, p: float) -> Any:
 
 
 def _distance_of(cost: Array, p: float) -> Array:
-    return cost if p == np.inf else cost ** (1 / p)
+    if p == np.inf:
+        return cost
+    return cost ** (1 / p) if p in (1, 2) else np.float_power(cost, 1 / p)
 
 
 class Index:
