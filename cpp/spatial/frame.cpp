@@ -27,14 +27,19 @@ ColumnMoments moments_of(const Csr& x, const Team&) {
     moments.mean[x.columns[at]] += x.values[at];
   }
   for (double& sum : moments.mean) sum /= x.rows;
+  // The gaps' mean is the rounding of the mean. Taking it out leaves a constant column no variance.
+  std::vector<double> gaps(x.cols);
   for (auto at = x.offsets[0]; at < x.offsets[x.rows]; ++at) {
     const double gap = x.values[at] - moments.mean[x.columns[at]];
     moments.variance[x.columns[at]] += gap * gap;
+    gaps[x.columns[at]] += gap;
     --zeros[x.columns[at]];
   }
   for (size_t c = 0; c < x.cols; ++c) {
     moments.variance[c] += zeros[c] * moments.mean[c] * moments.mean[c];
-    moments.variance[c] /= x.rows;
+    const double error = (gaps[c] - zeros[c] * moments.mean[c]) / x.rows;
+    moments.variance[c] = std::max(0.0, moments.variance[c] / x.rows - error * error);
+    moments.mean[c] += error;
   }
   return moments;
 }
@@ -177,7 +182,7 @@ Buffer<double> column_ranges(const Rows& x, const Team& team) {
           T* __restrict lows = low.data(), * __restrict highs = high.data();
           const auto take = [=](size_t c, T value) {
             lows[c] = value < lows[c] ? value : lows[c];
-            highs[c] = (value > highs[c]) | (value != value) ? value : highs[c];
+            highs[c] = ((value > highs[c]) | (value != value)) ? value : highs[c];
           };
           for (size_t i = begin; i < end; ++i) {
             matrix.for_each_in_row(i, [&](size_t c, double value) {

@@ -67,17 +67,13 @@ class Solver {
       const double target = kSingle ? 0.9 * options_.tol : options_.tol;
       const bool out_of_steps = solution_.iterations >= max_iter_;
       // A gap that could be all rounding gets a few more rounds to close.
-      noisy_rounds_ = significant_gap_ > target ? noisy_rounds_ : noisy_rounds_ + 1;
-      if (!(gap_ > target) || out_of_steps || stalled_ || noisy_rounds_ > 8) {
+      const bool gives_up = !(significant_gap_ > target) && ++noisy_rounds_ > 8;
+      if (!(gap_ > target) || out_of_steps || stalled_ || gives_up) {
         const bool stalled = std::exchange(stalled_, false);
-        if (is_shrunk()) {
-          restore_all();
-          noisy_rounds_ = 0;
-          continue;
-        }
-        if (has_drifted()) {
-          compute_outputs();
-          noisy_rounds_ = 0;
+        if (is_shrunk() || has_drifted()) {
+          is_shrunk() ? restore_all() : void(compute_outputs());
+          // Without a limit, shrinking and restoring could take turns for ever.
+          if (!gives_up || ++fresh_tries_ <= 8) noisy_rounds_ = 0;
           continue;
         }
         if (kSingle && !out_of_steps && (stalled || gap_ > target || !is_accurate())) return false;
@@ -400,7 +396,7 @@ class Solver {
   double gap_ = 0, significant_gap_ = 0, largest_diagonal_ = 0, largest_linear_ = 0;
   double held_squares_ = 0, added_squares_ = 0;  // See rounding().
   size_t free_ = 0, support_ = 0, rows_changed_ = 0;
-  Index round_ = 0, noisy_rounds_ = 0;
+  Index round_ = 0, noisy_rounds_ = 0, fresh_tries_ = 0;
   bool stalled_ = false;
 };
 

@@ -209,8 +209,9 @@ class Splitter::Search {
       const auto [own, next] = ranks_around(at);
       bool counts = (own != next) & (weight < total);
       if (is_limited)
-        counts &= is_allowed(at + 1, weight) & (!share_ || (std::min(own, next) <= only_after_ &&
-                                                            only_after_ < std::max(own, next)));
+        counts &=
+            int{is_allowed(at + 1, weight)} &
+            (!share_ || (std::min(own, next) <= only_after_ && only_after_ < std::max(own, next)));
       const bool is_dear = std::is_same_v<Gain, LogGain> || std::is_same_v<Gain, PoissonGain>;
       gains[at] =
           is_dear && !counts ? -kInfinity : running.gain(weight, total - weight) + kBarred[counts];

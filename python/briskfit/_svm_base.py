@@ -136,9 +136,6 @@ class BaseSVM(Estimator):
             return 1 / X.shape[1]
         means, variances = self._engine.column_moments(X, work)
         variance = float(variances.mean() + (means - means[0]).var())
-        # The mean of a constant sparse column may round, which leaves a variance of pure noise.
-        if variance < 1e-16 * means[0] ** 2 and not np.ptp(self._engine.column_ranges(X, work)):
-            return 1.0
         return 1 / (X.shape[1] * variance) if variance > 1e-300 else 1.0
 
     def _row_weights(self, sample_weight: Any, X: Rows) -> Array:
