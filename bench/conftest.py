@@ -47,6 +47,7 @@ def races():
             yield job, case, results, fastest, peers[fastest].seconds / results["briskfit"].seconds
 
 
+@pytest.hookimpl(trylast=True)
 def pytest_terminal_summary(terminalreporter):
     write = terminalreporter.write_line
     terminalreporter.section("ratios to the fastest peer (* its answer differs from the oracle's)")
