@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -34,3 +35,8 @@ def data_folder():
     if not DATA.is_dir():
         pytest.skip("the data folder is absent")
     return DATA
+
+
+def pytest_sessionstart():
+    # A shell starts background jobs with SIGINT ignored, and the Ctrl-C tests would never end.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
