@@ -3,6 +3,7 @@
 import math
 import mmap
 import warnings
+from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -170,12 +171,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
                     )
                 )
 
-        runs = self._run_count()
-        best = run_once()
-        for _ in range(runs - 1):
-            run = run_once()
-            if run.inertia < best.inertia and not _is_renumbering(run.labels, best.labels):
-                best = run
+        best = _best_run(run_once, self._run_count(), lambda a, b: (a.labels, b.labels))
         self._store(best, rows.dtype)
         return self
 
@@ -352,6 +348,14 @@ def _require_enough_rows(X: Rows, n_clusters: int) -> None:
         )
 
 
+def _require_weighted_rows(count: int, n_clusters: int) -> None:
+    if count < n_clusters:
+        raise ValueError(
+            f"init='random' needs n_clusters={n_clusters} rows whose sample_weight is not zero, "
+            f"but there are only {count}. Lower n_clusters."
+        )
+
+
 def _seed_rows(
     engine: Engine,
     X: Rows,
@@ -375,13 +379,26 @@ def _seed_rows(
 def _random_rows(
     count: int, weights: Array | None, k: int, random_state: np.random.RandomState
 ) -> Array:
-    if weights is not None and np.count_nonzero(weights) < k:
-        raise ValueError(
-            f"init='random' needs n_clusters={k} rows whose sample_weight is not zero, but there "
-            f"are only {np.count_nonzero(weights)}. Lower n_clusters."
-        )
+    if weights is not None:
+        _require_weighted_rows(int(np.count_nonzero(weights)), k)
     chances = np.full(count, 1 / count) if weights is None else weights / weights.sum()
     return random_state.choice(count, size=k, replace=False, p=chances)
+
+
+def _best_run(
+    run_once: Callable[[], _Run],
+    count: int,
+    paired_labels: Callable[[_Run, _Run], tuple[Array, Array]],
+) -> _Run:
+    """The best of `count` runs. `paired_labels` lists the clusters that two runs give the rows."""
+    best = run_once()
+    for _ in range(count - 1):
+        run = run_once()
+        # Runs that find the same clusters can differ in inertia by rounding alone, which must not
+        # decide how the clusters are numbered.
+        if run.inertia < best.inertia and not _is_renumbering(*paired_labels(run, best)):
+            best = run
+    return best
 
 
 def _is_renumbering(labels: Array, others: Array) -> bool:

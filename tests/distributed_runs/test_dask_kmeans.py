@@ -67,6 +67,38 @@ def test_empty_clusters_take_the_same_rows(seed):
     assert_same_fit(rows, 9, weights, init=start, tol=0, max_iter=1)
 
 
+def restarted(estimator, data, starts, **options):
+    remaining = iter(starts)
+    model = estimator(
+        len(starts[0]), init=lambda X, k, random_state: next(remaining), n_init=len(starts)
+    )
+    return model.set_params(**options).fit(data)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_restarts_pick_the_local_winner(metric):
+    starts = np.roll(X[:30], 15, axis=0).reshape(6, 5, 3)
+    options = {"metric": metric, "max_iter": 2}
+    runs = [briskfit.KMeans(5, init=start, **options).fit(X) for start in starts]
+    assert 0 < np.argmin([run.inertia_ for run in runs]) < len(runs) - 1
+    expected = restarted(briskfit.KMeans, X, starts, **options)
+    model = restarted(KMeans, da.from_array(X, UNEVEN), starts, **options)
+    assert_allclose(model.cluster_centers_, expected.cluster_centers_, 1e-11)
+    assert_array_equal(model.labels_.compute(), expected.labels_)
+
+
+@pytest.mark.parametrize("chunk_rows", [1, 6])
+def test_a_restart_that_only_renumbers_the_clusters_does_not_win(chunk_rows):
+    rows = np.array([[0.0], [1], [2], [10], [11], [12]])
+    starts = np.array([[[0.0], [3]], [[11], [1]]])
+    first, second = (briskfit.KMeans(2, init=start, max_iter=1).fit(rows) for start in starts)
+    assert second.inertia_ < first.inertia_
+    assert_array_equal(second.labels_, 1 - first.labels_)
+    for estimator, data in (briskfit.KMeans, rows), (KMeans, da.from_array(rows, chunk_rows)):
+        model = restarted(estimator, data, starts, max_iter=1)
+        assert_allclose(model.cluster_centers_, first.cluster_centers_)
+
+
 def test_long_chunks_far_from_the_origin():
     rows = np.random.default_rng(0).normal(1e6, 1, (40_000, 2))
     assert_same_fit(rows, 35_000, init=rows[:300], max_iter=2)

@@ -24,7 +24,7 @@ from briskfit.dask._chunks import (
     row_blocks,
     threads_per_task,
 )
-from briskfit.dask._lloyd import Passes, lloyd
+from briskfit.dask._lloyd import Passes, label_pairs, lloyd
 from briskfit.dask._picks import drawn_rows
 
 
@@ -111,8 +111,12 @@ class KMeans(_kmeans.KMeans, LazyEstimator):
                     work=shown,
                 )
 
-        runs = (run_once() for _ in range(self._run_count()))
-        self._store(min(runs, key=lambda run: run.inertia), chunks.dtype)
+        best = _kmeans._best_run(
+            run_once,
+            self._run_count(),
+            lambda a, b: label_pairs(chunks, a.centers, b.centers, self.metric),
+        )
+        self._store(best, chunks.dtype)
         self.labels_ = self._lazy_labels(chunks.array, chunks.sizes)
         return self
 
@@ -167,11 +171,7 @@ class KMeans(_kmeans.KMeans, LazyEstimator):
         if self.init == "k-means||":
             return self._scalable_start(chunks, random_state, work)
         rows = drawn_rows(chunks, self.n_clusters, random_state)
-        if len(rows) < self.n_clusters:
-            raise ValueError(
-                f"init='random' needs n_clusters={self.n_clusters} rows whose sample_weight is "
-                f"not zero, but there are only {len(rows)}. Lower n_clusters."
-            )
+        _kmeans._require_weighted_rows(len(rows), self.n_clusters)
         return rows
 
     def _scalable_start(

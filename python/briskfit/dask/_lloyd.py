@@ -81,6 +81,24 @@ class Passes:
         return total.compute()
 
 
+def _pair_codes(chunk: Chunk, centers: Array, others: Array, metric: str) -> Array:
+    first, second = (
+        _briskfit.nearest_centers(chunk.rows, each, metric, chunk.work)
+        for each in (centers, others)
+    )
+    return np.unique(first.astype(np.int64) * len(others) + second)
+
+
+def _union(*parts: Array) -> Array:
+    return np.unique(np.concatenate(parts))
+
+
+def label_pairs(chunks: Chunks, centers: Array, others: Array, metric: str) -> tuple[Array, Array]:
+    """The rows' labels under two sets of centres, with each distinct pair listed once."""
+    codes = chunks.map(_pair_codes, centers=centers, others=others, metric=metric)
+    return np.divmod(reduced(_union, codes).compute(), len(others))
+
+
 def _new_centers(totals: Totals, old: Array, metric: str) -> Array:
     centers, filled = old.astype(np.float64), np.flatnonzero(totals.sizes)
     means = totals.sums[filled] / totals.weights[filled, None]
