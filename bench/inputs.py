@@ -39,11 +39,11 @@ def noise(rows, columns, dtype=np.float64):
     return np.random.default_rng(0).standard_normal((size(rows), columns), dtype)
 
 
-def text(rows, words=30_000, topics=20):
+def text(rows, words=30_000, topics=20, length=120):
     """TF-IDF rows of documents whose words follow Zipf's law, in part by topic; and the topics."""
     from sklearn.feature_extraction.text import TfidfTransformer
 
-    rng, rows, length = np.random.default_rng(0), size(rows), 120
+    rng, rows = np.random.default_rng(0), size(rows)
     topic = rng.integers(topics, size=rows)
     ranks = np.exp(rng.uniform(np.log(5), np.log(words), (rows, length))).astype(int)
     vocabularies = np.array([rng.permutation(words) for _ in range(topics)])
@@ -69,3 +69,21 @@ def noisy(rows, columns=50, classes=2):
 def friedman(rows, columns=10):
     X, y = datasets.make_friedman1(size(rows), columns, noise=1, random_state=0)
     return preprocessing.scale(X), preprocessing.scale(y)
+
+
+def survey(rows, columns, classes):
+    """A table of correlated columns, in turn bell-shaped, skewed, counts and flags; and a target.
+
+    The target is one of `classes`, or a quantity if that is 0.
+    """
+    rng, factors = np.random.default_rng(columns), 2 + int(columns**0.5)
+    hidden = rng.normal(size=(9, factors))[rng.integers(9, size=rows)]
+    hidden += rng.normal(size=hidden.shape)
+    X = hidden @ rng.normal(size=(factors, columns)) / (2 * factors) ** 0.5
+    X += rng.normal(0, 0.4, X.shape)
+    X[:, 1::5] = np.exp(X[:, 1::5] / 2)
+    X[:, 3::5] = np.abs(X[:, 3::5] * 2).round()
+    X[:, 4::10] = X[:, 4::10] > 0.5
+    scores = np.tanh(hidden @ rng.normal(size=(factors, 12)) / 3) @ rng.normal(size=(12, classes or 1))
+    scores = preprocessing.scale(scores) + rng.normal(0, 0.3, scores.shape)
+    return X, scores.argmax(axis=1) if classes else scores[:, 0]

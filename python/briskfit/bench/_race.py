@@ -70,16 +70,25 @@ def _measure(entry: Entry, budget: float) -> tuple[list[float], Any]:
     except ImportError as error:
         raise Unsupported(f"{error.name} is not installed") from None
 
+    times, result = repeat_timed(call, budget)
+    return times, case.job.answer(result, **inputs)
+
+
+def repeat_timed(
+    call: Callable[[], Any], budget: float, long: float = _LONG_SECONDS
+) -> tuple[list[float], Any]:
+    """Warm up, then time runs for about `budget` seconds. Returns the times and a result."""
+
     def timed() -> tuple[float, Any]:
         start = time.perf_counter()
         result = call()
         return time.perf_counter() - start, result
 
     first, result = timed()
-    times = [first] if first > _LONG_SECONDS else []
+    times = [first] if first > long else []
     while sum(times) < budget and len(times) < 200:
         times.append(timed()[0])
-    return times, case.job.answer(result, **inputs)
+    return times, result
 
 
 def _stop_joblib_workers() -> None:
@@ -91,27 +100,35 @@ def _stop_joblib_workers() -> None:
 class Track:
     """One process for each contender, because their thread pools disturb each other."""
 
-    def __init__(self) -> None:
+    def __init__(self, environment: Mapping[str, str] | None = None) -> None:
+        self._environment = environment or {}
         self._processes: dict[str, ProcessPoolExecutor] = {}
 
     def __enter__(self) -> Self:
-        self._hidden = {name: os.environ.pop(name) for name in _HANDICAPS if name in os.environ}
+        self._before = dict(os.environ)
+        for name in _HANDICAPS:
+            os.environ.pop(name, None)
+        os.environ.update(self._environment)
         return self
 
     def __exit__(self, *error: object) -> None:
         for process in self._processes.values():
             process.submit(_stop_joblib_workers)
             process.shutdown()
-        os.environ.update(self._hidden)
+        os.environ.clear()
+        os.environ.update(self._before)
 
     def measure(self, entry: Entry, budget: float) -> tuple[list[float], Any]:
-        """Warm up, then time runs for about `budget` seconds. Returns the times and the answer."""
-        if entry.contender not in self._processes:
+        """The times of about `budget` seconds of runs, and the answer."""
+        return self.call(entry.contender, _measure, entry, budget)
+
+    def call(self, contender: str, function: Callable[..., Any], *args: Any) -> Any:
+        if contender not in self._processes:
             spawn = multiprocessing.get_context("spawn")
-            self._processes[entry.contender] = ProcessPoolExecutor(1, spawn)
+            self._processes[contender] = ProcessPoolExecutor(1, spawn)
         # The last contender's threads spin for a moment before they sleep.
         time.sleep(0.1)
-        return self._processes[entry.contender].submit(_measure, entry, budget).result()
+        return self._processes[contender].submit(function, *args).result()
 
 
 def format_seconds(seconds: float) -> str:
