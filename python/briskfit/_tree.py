@@ -71,15 +71,14 @@ class _SingleTree(TreeModel):
     def rules(self, feature_names: Sequence[str] | None = None) -> str:
         """Return the tree as nested conditions. Branches that predict the same are merged."""
         names = self._names(feature_names)
-        predictions = self._labels(self.tree_.value).reshape(self.tree_.node_count, -1).tolist()
-        as_text = "{}" if hasattr(self, "classes_") else "{:.15g}"
-        verdicts = [", ".join(map(as_text.format, values)) for values in predictions]
-        return _tree_text.rules(self.tree_, verdicts, names, self._gaps)
+        return _tree_text.rules(self.tree_, self._verdict(), names, self._gaps)
 
     def explain(self, row: Any, feature_names: Sequence[str] | None = None) -> list[str]:
         """Return the conditions that one row meets on the way to its prediction.
 
-        `row` is a list, an array, a Series, a dict, or a table with one row.
+        As in `rules`, splits that cannot change the prediction are left out, so the list is empty
+        if every leaf predicts the same. `row` is a list, an array, a Series, a dict, or a table
+        with one row.
         """
         names = self._names(feature_names)
         fitted_names = getattr(self, "feature_names_in_", None)
@@ -97,7 +96,13 @@ class _SingleTree(TreeModel):
                 f"explain takes one row of {self.n_features_in_} features, not shape {rows.shape}."
             )
         _, path = self.tree_.paths(self._leaves_of(rows, work)[0])
-        return _tree_text.conditions(self.tree_, path, same_kind_as(rows, False)[0], names)
+        values = same_kind_as(rows, False)[0]
+        return _tree_text.conditions(self.tree_, self._verdict(), path, values, names)
+
+    def _verdict(self) -> _tree_text.Verdict:
+        predictions = self._labels(self.tree_.value).reshape(self.tree_.node_count, -1)
+        as_text = "{}" if hasattr(self, "classes_") else "{:.15g}"
+        return lambda node: ", ".join(map(as_text.format, predictions[node].tolist()))
 
     def _trees(self) -> list[Tree]:
         if not isinstance(self.tree_, Tree):

@@ -1,13 +1,16 @@
 """A decision tree in words."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from briskfit._checks import Array
 from briskfit._tree_structure import LEAF, Tree
+
+# A node's prediction, as text.
+Verdict = Callable[[int], str]
 
 
 def condition(tree: Tree, node: int, goes_left: bool, names: Sequence[Any], gaps: Array) -> str:
@@ -21,28 +24,31 @@ def condition(tree: Tree, node: int, goes_left: bool, names: Sequence[Any], gaps
     return text + " or missing" * bool(takes_missing)
 
 
-def merged_leaves(tree: Tree, verdicts: Sequence[Any]) -> list[bool]:
-    """Whether all the leaves under each node share one verdict, so that it can stand as a leaf."""
-    left, right = tree.children_left.tolist(), tree.children_right.tolist()
-    is_leaf, shared = [child == LEAF for child in left], list(verdicts)
-    for node in reversed(range(tree.node_count)):
-        a, b = left[node], right[node]
-        if a != LEAF and is_leaf[a] and is_leaf[b] and shared[a] == shared[b]:
-            is_leaf[node], shared[node] = True, shared[a]
-    return is_leaf
+def _shared_verdict(tree: Tree, node: int, verdict: Verdict) -> str | None:
+    """What all the leaves under a node predict, if they agree, so that it can stand as a leaf."""
+    left, right = tree.children_left, tree.children_right
+    # Breadth first, since the nearest leaves usually settle it.
+    shared, queue = None, [node]
+    for below in queue:
+        if left[below] != LEAF:
+            queue += left[below], right[below]
+        elif shared is None:
+            shared = verdict(below)
+        elif verdict(below) != shared:
+            return None
+    return shared
 
 
-def rules(tree: Tree, verdicts: Sequence[str], names: Sequence[Any], gaps: Array) -> str:
-    is_leaf, lines = merged_leaves(tree, verdicts), []
+def rules(tree: Tree, verdict: Verdict, names: Sequence[Any], gaps: Array) -> str:
+    tree.parents()  # Refuses a cycle, on which the walk would never end.
+    lines = []
     stack: list[tuple[int, int, str]] = [(0, -1, "")]
     while stack:
         node, depth, test = stack.pop()
         text = f"{'    ' * depth}if {test}:" if test else ""
-        if is_leaf[node]:
-            leaf, count = node, tree.n_node_samples[node]
-            while tree.children_left[leaf] != LEAF:
-                leaf = tree.children_left[leaf]
-            text += f"{' ' * bool(test)}{verdicts[leaf]} ({count} row{'s' * int(count != 1)})"
+        if (shared := _shared_verdict(tree, node, verdict)) is not None:
+            count = tree.n_node_samples[node]
+            text += f"{' ' * bool(test)}{shared} ({count} row{'s' * int(count != 1)})"
         else:
             for goes_left, children in ((False, tree.children_right), (True, tree.children_left)):
                 stack.append(
@@ -53,15 +59,23 @@ def rules(tree: Tree, verdicts: Sequence[str], names: Sequence[Any], gaps: Array
     return "\n".join(lines)
 
 
-def conditions(tree: Tree, path: Array, row: Array, names: Sequence[Any]) -> list[str]:
-    """What the row met on its path. A later, tighter bound on a feature replaces an earlier one."""
+def conditions(
+    tree: Tree, verdict: Verdict, path: Array, row: Array, names: Sequence[Any]
+) -> list[str]:
+    """What the row met on its path, as far as the line of `rules` that gives its prediction.
+
+    A later, tighter bound on a feature replaces an earlier one.
+    """
+    while len(path) > 1 and _shared_verdict(tree, path[-2], verdict) is not None:
+        path = path[:-1]
     found: dict[tuple[int, bool | None], str] = {}
     no_gaps = np.zeros(len(row), bool)
+    bounded = {tree.feature[node] for node in path[:-1] if np.isfinite(tree.threshold[node])}
     for node, child in itertools.pairwise(path):
         feature, goes_left = tree.feature[node], bool(child == tree.children_left[node])
         if np.isnan(row[feature]):
             found[feature, None] = f"{names[feature]} is missing"
         # Any bound already says that the value is not missing.
-        elif np.isfinite(tree.threshold[node]) or (feature, True) not in found:
+        elif np.isfinite(tree.threshold[node]) or feature not in bounded:
             found[feature, goes_left] = condition(tree, node, goes_left, names, no_gaps)
     return list(found.values())

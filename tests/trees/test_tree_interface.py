@@ -1,5 +1,8 @@
 """Reading a tree in words, its labels, and what it refuses."""
 
+import re
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -29,11 +32,27 @@ def test_rules_use_the_names_of_columns_and_classes(buyers):
         buyers.rules(["a"])
 
 
-def test_rules_merge_siblings_of_one_class():
+def test_rules_and_explanations_merge_siblings_of_one_class():
     X, y = np.arange(9)[:, None], [0, 1, 0, 0, 0, 1, 1, 1, 1]
     model = tree("gini", min_samples_leaf=2).fit(X, y)
     assert model.get_n_leaves() == 3
     assert model.rules() == "if x0 <= 4.5: 0 (5 rows)\nif x0 > 4.5: 1 (4 rows)"
+    assert [model.explain([x]) for x in (0, 4, 5)] == [["x0 <= 4.5"], ["x0 <= 4.5"], ["x0 > 4.5"]]
+
+
+def test_explanations_divide_the_rows_as_the_rules_do():
+    X, y = problem("gini", 300, 3, levels=20)
+    model = tree("gini", min_samples_leaf=8).fit(X, y)
+    groups = Counter(tuple(model.explain(row)) for row in X)
+    counts = re.findall(r"\((\d+) rows\)", model.rules())
+    assert len(counts) < model.get_n_leaves()
+    assert sorted(groups.values()) == sorted(map(int, counts))
+
+
+def test_a_prediction_that_no_split_changes_has_no_conditions():
+    model = tree("gini", min_samples_leaf=3).fit(np.arange(6)[:, None], [0, 1, 0, 0, 0, 0])
+    assert model.get_n_leaves() == 2
+    assert (model.rules(), model.explain([1])) == ("0 (6 rows)", [])
 
 
 def test_rules_of_a_single_leaf_and_of_several_targets():
@@ -54,6 +73,15 @@ def test_missing_values_are_named():
         "if x0 > 5: c (4 rows)",
     ]
     assert [model.explain(row) for row in X[1:4]] == [["x0 <= 5"], ["x0 is missing"], ["x0 > 5"]]
+
+
+@pytest.mark.parametrize(
+    "values", [[1, 1, 1, 1, 9, np.nan], [np.nan] * 4 + [9, 1]], ids=["bound first", "gap first"]
+)
+def test_a_lower_bound_already_says_not_missing(values):
+    model = tree("gini").fit(np.reshape(values, (-1, 1)), list("aaaabc"))
+    assert "x0 is not missing" in model.rules()
+    assert model.explain([9]) == ["x0 > 5"]
 
 
 def test_a_value_first_missing_in_prediction_follows_the_majority():
@@ -93,15 +121,17 @@ def test_explain_refuses_other_rows(buyers, row, words):
         buyers.explain(row)
 
 
-def test_an_explanation_selects_just_the_rows_of_the_leaf():
+def test_an_explanation_selects_just_the_rows_of_the_highest_node_that_settles_it():
     X, y = problem("gini", 300, 3, levels=20)
     table = pd.DataFrame(X, columns=list("abc"))
     model = tree("gini").fit(table, y)
-    leaves = model.apply(table)
+    predicted, nodes = model.predict(table), model.decision_path(table).toarray().T.astype(bool)
+    settled = [members for members in nodes if len(set(predicted[members])) == 1]
     for row in range(0, 300, 15):
         conditions = model.explain(table.iloc[row])
         assert len(conditions) <= 6
-        assert_array_equal(table.eval(" and ".join(conditions)), leaves == leaves[row])
+        highest = next(members for members in settled if members[row])
+        assert_array_equal(table.eval(" and ".join(conditions)), highest)
 
 
 @pytest.mark.parametrize(
@@ -197,6 +227,8 @@ def test_a_cycle_that_no_row_reaches_is_refused(buyers):
     buyers.tree_.children_right[2] = 0
     with pytest.raises(ValueError, match="altered"):
         buyers.decision_path(PEOPLE[:1])
+    with pytest.raises(ValueError, match="altered"):
+        buyers.rules()
 
 
 def test_a_branch_can_be_cut_by_hand(buyers):
