@@ -96,6 +96,18 @@ def test_a_sample_is_fixed_announced_and_keeps_a_tiny_cluster():
     assert f"Showing {len(rows):,} of 200,000 rows" in texts(first)
 
 
+def test_models_fitted_on_dask(blobs):
+    on_dask, (X, _) = pytest.importorskip("briskfit.dask", exc_type=ImportError), blobs
+    array = pytest.importorskip("dask.array").from_array(X, (60, 2))
+    dbscan = on_dask.DBSCAN(0.7).fit(array)
+    is_noise = dbscan.labels_.compute() < 0
+    clustered, noise = dots(plot.clusters(dbscan, X))
+    assert_array_equal(clustered, X[~is_noise])
+    assert_array_equal(noise, X[is_noise])
+    kmeans = on_dask.KMeans(2, random_state=0).fit(array)
+    assert legend(plot.boundary(kmeans, X)) == ["Cluster 0", "Cluster 1"]
+
+
 def test_rows_that_cannot_be_drawn(blobs):
     X, _ = blobs
     distances = 1 - np.eye(6)

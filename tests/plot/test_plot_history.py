@@ -84,6 +84,11 @@ def test_scale_follows_the_range(loss, scale):
     assert plot.history(nn.History({"loss": loss}, list(range(len(loss))))).get_yscale() == scale
 
 
+@pytest.mark.parametrize("name", ["accuracy", "acc"])
+def test_a_score_keeps_a_linear_scale(name):
+    assert plot.history(nn.History({name: [0.001, 0.9]}, [0, 1])).get_yscale() == "linear"
+
+
 def test_two_objectives():
     result = front_of(2)
     ax = plot.pareto(result, names=["cost", "weight"])

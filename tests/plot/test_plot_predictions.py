@@ -58,6 +58,13 @@ def test_boundary_without_labels(blobs, model, expected):
     assert legend(plot.boundary(model.fit(blobs[0]), blobs[0])) == expected
 
 
+@pytest.mark.parametrize(("metric", "pole"), [("great_circle_km", 90), ("haversine", np.pi / 2)])
+def test_the_picture_stops_at_the_poles(metric, pole):
+    X = pole * np.array([[-0.99, 0], [0, 1], [0.99, 0]])
+    model = briskfit.KNeighborsClassifier(1, metric=metric).fit(X, [0, 1, 2])
+    assert plot.boundary(model, X).get_xlim() == (-pole, pole)
+
+
 def test_boundary_says_that_it_skipped_rows_with_gaps(blobs):
     X, y = blobs
     X[0, 0] = np.nan

@@ -70,6 +70,12 @@ def test_names_come_through_a_pipeline():
         plot.tree(model, feature_names=["a", "b"])
 
 
+def test_names_are_taken_in_order_whatever_their_index():
+    model = DecisionTreeClassifier().fit([[0, 0], [0, 1]], [0, 1])
+    ax = plot.tree(model, feature_names=pd.Series(["first", "second"], index=[1, 0]))
+    assert boxes(ax)[0].get_text().startswith("second ≤ 0.5")
+
+
 def test_a_single_leaf_with_several_outputs():
     model = DecisionTreeClassifier().fit([[0], [0]], [["a", "b"], ["a", "b"]])
     assert texts(plot.tree(model)) == ["a (100%)\nb (100%)\n2 rows"]

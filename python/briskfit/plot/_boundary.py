@@ -1,5 +1,6 @@
 """The regions into which a model divides two features."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from briskfit.plot._inputs import (
 
 _GRID = 300
 _MOST_IN_LEGEND = 18
+_POLES = {"great_circle_km": 90, "haversine": math.pi / 2}
 
 
 def boundary(model: Any, X: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
@@ -65,7 +67,9 @@ def boundary(model: Any, X: Any, y: Any = None, *, ax: Axes | None = None) -> Ax
     shown = drawable[canvas.sample(len(drawable), _groups(truth, drawable))]
     points = rows[shown]
 
-    xx, yy = np.meshgrid(*map(_span, points.T))
+    # The margin must not pass a pole: a metric on the sphere refuses such latitudes.
+    pole = math.inf if steps else _POLES.get(getattr(final, "metric", ""), math.inf)
+    xx, yy = np.meshgrid(_span(points[:, 0], pole), _span(points[:, 1]))
     grid = _like(X, np.column_stack([xx.ravel(), yy.ravel()]))
     regions = one_column(model.predict(grid), xx.size, "The prediction").reshape(xx.shape)
     labels = model.predict(_like(X, points)) if truth is None else truth[shown]
@@ -108,10 +112,10 @@ def _groups(truth: Array | None, drawable: Array) -> Array | None:
     return truth[drawable].astype(str) if truth.dtype == object else truth[drawable]
 
 
-def _span(values: Array) -> Array:
+def _span(values: Array, limit: float = math.inf) -> Array:
     low, high = float(values.min()), float(values.max())
     margin = 0.07 * (high - low or abs(high) or 1)
-    return np.linspace(low - margin, high + margin, _GRID)
+    return np.linspace(max(low - margin, -limit), min(high + margin, limit), _GRID)
 
 
 def _like(X: Any, points: Array) -> Any:
@@ -130,7 +134,7 @@ def _classes(model: Any, regions: Array, labels: Array) -> Array:
     elif is_outlier_detector(model):
         known = np.array([-1, 1])
     else:
-        known = np.union1d(getattr(model, "labels_", labels), regions)
+        known = np.union1d(np.asarray(getattr(model, "labels_", labels)), regions)
     if strangers := set(labels.tolist()) - set(known.tolist()):
         raise ValueError(
             f"y has the label {min(strangers, key=str)!r}, which the model never predicts: its "

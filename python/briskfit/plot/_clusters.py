@@ -91,7 +91,9 @@ def clusters(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
 
 def _assignment(model: Any, X: Any, rows: Rows) -> tuple[Array, Array | None]:
     """Each row's cluster, and for DBSCAN's training rows, whether it is core."""
-    count, core = rows.shape[0], getattr(model, "core_sample_indices_", None)
+    # Without `components_`, as on Dask, nothing can show that X holds the training rows.
+    core = getattr(model, "core_sample_indices_", None) if hasattr(model, "components_") else None
+    count = rows.shape[0]
     could_be_training = count == len(getattr(model, "labels_", ()))
     if core is not None and could_be_training and same_rows(rows, core, model.components_):
         is_core = np.zeros(count, bool)
@@ -103,7 +105,7 @@ def _assignment(model: Any, X: Any, rows: Rows) -> tuple[Array, Array | None]:
         raise ValueError(
             f"{type(model).__name__} cannot label new rows. Pass the X that it was fitted on."
         )
-    return model.labels_, None
+    return np.asarray(model.labels_), None
 
 
 def _two_columns(X: Any) -> Rows | None:

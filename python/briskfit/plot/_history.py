@@ -125,7 +125,7 @@ def _network(record: Mapping[str, Any]) -> dict[str, _Chart]:
         if f"val_{metric}" in record:
             curves["Validation"] = record[f"val_{metric}"]
         name = metric.upper() if metric in ("mse", "mae") else metric.replace("_", " ").capitalize()
-        is_score = metric.endswith(("accuracy", "score"))
+        is_score = metric.endswith(("acc", "accuracy", "score"))
         charts[metric] = _Chart(
             "Epoch", name, np.arange(1, len(values) + 1), curves, None, is_score
         )

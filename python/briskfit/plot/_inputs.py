@@ -35,10 +35,8 @@ def transformed(steps: list[Any], X: Any) -> Any:
 def column_names(X: Any, model: Any, count: int) -> list[str]:
     """The table's own names, or else those that the model was fitted with, or else x0, x1, ..."""
     names = getattr(X, "columns", getattr(model, "feature_names_in_", ()))
-    return [str(name) for name in names] if len(names) == count else numbered(count)
-
-
-def numbered(count: int) -> list[str]:
+    if len(names) == count:
+        return [str(name) for name in names]
     return [f"x{column}" for column in range(count)]
 
 

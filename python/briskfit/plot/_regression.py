@@ -18,7 +18,8 @@ def predicted_vs_actual(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -
 
     Parameters
     ----------
-    model : fitted regressor or `nn.Sequential` with one output, or a pipeline that ends in one
+    model : fitted regressor, a pipeline that ends in one, or `nn.Sequential`
+        It must have one output.
     X : array, table or sparse matrix
         Rows that the model has not seen give the honest picture.
     y : array of shape (n_samples,)

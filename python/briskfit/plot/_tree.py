@@ -58,8 +58,9 @@ def tree(
     nodes, count = final.tree_, final.n_features_in_
     if feature_names is None:
         feature_names = output_names(steps, None) or column_names(None, final, count)
-    if len(feature_names) != count:
-        raise ValueError(f"feature_names must have {count} names, not {len(feature_names)}.")
+    names = list(feature_names)
+    if len(names) != count:
+        raise ValueError(f"feature_names must have {count} names, not {len(names)}.")
     places, tips = _layout(nodes, max_depth)
     levels = 1 + max(depth for _, depth in places.values())
     colors = _colors(final, list(places))
@@ -73,7 +74,7 @@ def tree(
         if is_cut:
             lines.append("splits further")
         elif node not in tips:
-            lines.insert(0, _condition(final, node, feature_names))
+            lines.insert(0, _condition(final, node, names))
             children = nodes.children_left[node], nodes.children_right[node]
             for child, answer in zip(children, ("yes", "no"), strict=True):
                 answers.append(_draw_branch(ax, place, places[child], answer))
