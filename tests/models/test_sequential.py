@@ -131,6 +131,10 @@ def test_reports_true_means_despite_a_short_last_batch(loss):
     assert_allclose(np.transpose(list(history.history.values())), [expected * 2] * 2)
 
 
+def test_nesterov_may_be_a_numpy_boolean():
+    assert SGD(nesterov=np.True_).update() == SGD(nesterov=True).update() != SGD().update()
+
+
 def test_evaluate_returns_a_number_a_list_or_a_dictionary():
     loss = make()[0].evaluate(X, Y, verbose=0)
     model, _ = make(metrics=["mae"])
@@ -245,6 +249,7 @@ def test_only_verbose_prints(capsys):
         (lambda m: Dense(2, input_shape=(28, 28)), "input_shape"),
         (lambda m: Adam(learning_rate=-1), "learning_rate"),
         (lambda m: SGD(momentum=1.5), "momentum"),
+        (lambda m: SGD(nesterov=0.9), "nesterov must be True or False"),
         (lambda m: m.add("relu"), "Dense"),
         (lambda m: m.add(Input((4,))), "before"),
         (lambda m: m.compile("adagrad", "mse"), "optimizer"),
@@ -254,6 +259,8 @@ def test_only_verbose_prints(capsys):
         (lambda m: m.fit(X, Y, epochs=1.5), "epochs"),
         (lambda m: m.fit(X, Y, batch_size=0), "batch_size"),
         (lambda m: m.fit(X, Y, validation_split=1), "validation_split"),
+        (lambda m: m.fit(X, Y, validation_split=np.nan), "validation_split"),
+        (lambda m: m.fit(X, Y, validation_split="0.2"), "validation_split"),
         (lambda m: m.fit(X, Y, validation_data=X), "validation_data"),
         (lambda m: m.fit(X, Y, validation_split=0.2, sample_weight=np.eye(100)[0]), "weight"),
         (lambda m: m.fit(X, Y[:, 0]), "2 units"),

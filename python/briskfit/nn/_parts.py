@@ -113,8 +113,11 @@ class Optimizer:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            limit = math.inf if name in ("learning_rate", "epsilon", "nesterov") else 1
-            if not isinstance(value, Real) or not 0 <= float(value) < limit:
+            limit = math.inf if name in ("learning_rate", "epsilon") else 1
+            if name == "nesterov":
+                if value not in (True, False):
+                    raise ValueError(f"nesterov must be True or False, not {value!r}.")
+            elif not isinstance(value, Real) or not 0 <= float(value) < limit:
                 raise ValueError(f"{name} must be at least 0 and below {limit}, not {value!r}.")
 
 

@@ -4,6 +4,7 @@ import itertools
 import math
 import warnings
 from collections.abc import Iterable, Sequence
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -149,7 +150,7 @@ class Sequential:
         assert self.optimizer is not None
         layout, update = self._layout(), self.optimizer.update()
         trainer = Trainer(self._engine, layout, self._parameters(dtype), self._key, self._memory)
-        names = ["loss", *self._metrics]
+        names = self.metrics_names
         names += [f"val_{name}" for name in names] if held_out else []
 
         lines = []
@@ -330,6 +331,11 @@ def _require_columns(x: Any, names: list[Any] | None) -> None:
 
 def _split(lesson: Lesson, share: float) -> tuple[Lesson, Lesson]:
     count = len(lesson.targets)
-    if not 0 < (cut := int(count * (1 - share))) < count:
-        raise ValueError(f"validation_split={share} must leave rows on both sides of {count} rows.")
+    is_share = isinstance(share, Real) and 0 < float(share) < 1
+    cut = int(count * (1 - share)) if is_share else 0
+    if not 0 < cut < count:
+        raise ValueError(
+            f"validation_split={share!r} must be a share between 0 and 1 that leaves rows on both "
+            f"sides of {count} rows."
+        )
     return lesson.split(slice(cut), slice(cut, None))
