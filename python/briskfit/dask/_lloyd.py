@@ -1,4 +1,4 @@
-"""Lloyd's method over chunks, by the rules of `briskfit.reference`'s `lloyd`.
+"""Lloyd's method over chunks, by the rules of cpp/cluster/lloyd.cpp.
 
 A pass leaves each chunk's labels on its worker, to count the rows that the next pass moves. They
 depend on the chunk and the centres alone, so a lost worker costs one pass over its chunks again.
