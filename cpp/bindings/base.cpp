@@ -1,3 +1,4 @@
+#include "base/columns.h"
 #include "base/routes.h"
 #include "bindings/convert.h"
 #include "simd/dispatch.h"
@@ -15,6 +16,40 @@ auto one_pass(const Matrix& x, const Work& work, Pass pass) {
   return x.size() * row_work(x.rows()) < (1 << 17) ? task(Team(1, idle)) : without_gil(work, task);
 }
 
+// Lists the columns of a matrix of any layout, if its values are aligned and of type T.
+template <class T>
+bool list_columns(const py::array& part, std::vector<Column>& columns) {
+  const bool fits = py::isinstance<py::array_t<T>>(part) ||
+                    (sizeof(T) == 1 && py::isinstance<py::array_t<bool>>(part));
+  if (!fits || !(part.flags() & py::detail::npy_api::NPY_ARRAY_ALIGNED_)) return false;
+  for (py::ssize_t c = 0; c < part.shape(1); ++c) {
+    columns.push_back({static_cast<const T*>(part.data(0, c)),
+                       part.strides(0) / static_cast<py::ssize_t>(sizeof(T))});
+  }
+  return true;
+}
+
+// The matrices side by side, in C order.
+template <class Real>
+py::array join_columns(std::vector<py::array> parts, const Work& work) {
+  require(!parts.empty(), "There are no columns.");
+  std::vector<Column> columns;
+  for (py::array& part : parts) {
+    require(part.ndim() == 2 && part.size() > 0 && part.shape(0) == parts[0].shape(0),
+            "The columns differ in length.");
+    if (list_columns<double>(part, columns) || list_columns<float>(part, columns) ||
+        list_columns<std::int64_t>(part, columns) || list_columns<std::int32_t>(part, columns) ||
+        list_columns<std::uint8_t>(part, columns))
+      continue;
+    part = part.attr("astype")(py::dtype::of<Real>());
+    list_columns<Real>(part, columns);
+  }
+  const size_t rows = parts[0].shape(0);
+  auto values = without_gil(
+      work, [&](const Team& team) { return rows_from_columns<Real>(columns, rows, team); });
+  return to_numpy(std::move(values), {rows, columns.size()});
+}
+
 }  // namespace
 
 void bind_base(py::module_& module) {
@@ -29,6 +64,9 @@ void bind_base(py::module_& module) {
     forced_routes[static_cast<int>(which)] = route;
   });
 
+  module.def("rows_from_columns", [](std::vector<py::array> parts, bool float32, const Work& work) {
+    return (float32 ? join_columns<float> : join_columns<double>)(std::move(parts), work);
+  });
   module.def("max_abs",
              [](const Matrix& x, const Work& work) { return one_pass(x, work, max_abs); });
   module.def("column_ranges", [](const Matrix& x, const Work& work) {

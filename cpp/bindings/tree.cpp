@@ -85,16 +85,23 @@ void bind_trees(py::module_& module) {
   module.def("bootstrap_counts",
              [](const OptionalWeights& weights, size_t rows, size_t draws, std::uint64_t key) {
                require(rows > 0, "There are no rows to draw.");
-               return to_numpy(bootstrap_counts(weights_view(weights, rows), rows, draws, key));
+               const Weights chances = weights_view(weights, rows);
+ return to_numpy(without_gil({1, py::none()}, [&](const Team& team) { return bootstrap_counts(chances, rows, draws, key, team); }));
              });
   module.def(
-      "find_leaves", [](const Matrix& x, const std::vector<Array<Node>>& nodes, const Work& work) {
+      "find_leaves", [](const Matrix& x, bool has_gaps, const std::vector<Array<Node>>& nodes, const Work& work) {
         const auto trees = views_of(nodes);
         return to_numpy(
-            without_gil(work, [&](const Team& team) { return find_leaves(x.rows(), trees, team); }),
+            without_gil(work, [&](const Team& team) { return find_leaves({x.rows(), has_gaps}, trees, team); }),
             {x.size(), trees.size()});
       });
-  module.def("mean_values", [](const Matrix& x, const std::vector<Array<Node>>& nodes,
+  module.def(
+      "find_paths", [](const Matrix& x, bool has_gaps, const std::vector<Array<Node>>& nodes, const Work& work) {
+        const auto trees = views_of(nodes);
+        Paths paths = without_gil(work, [&](const Team& team) { return find_paths({x.rows(), has_gaps}, trees, team); });
+        return py::make_tuple(to_numpy(std::move(paths.offsets)), to_numpy(std::move(paths.nodes)));
+      });
+  module.def("mean_values", [](const Matrix& x, bool has_gaps, const std::vector<Array<Node>>& nodes,
                                const std::vector<Array<double>>& values, const Work& work) {
     auto trees = views_of(nodes);
     require(values.size() == trees.size() && values[0].ndim() == 3,
@@ -108,7 +115,7 @@ void bind_trees(py::module_& module) {
     }
     return to_numpy(without_gil(work,
                                 [&](const Team& team) {
-                                  return mean_values(x.rows(), trees, outputs * classes, team);
+                                  return mean_values({x.rows(), has_gaps}, trees, outputs * classes, team);
                                 }),
                     {x.size(), outputs, classes});
   });

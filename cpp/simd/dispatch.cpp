@@ -13,10 +13,11 @@
   extern const BoxKernels box;         \
   extern const SmoKernels smo;         \
   extern const LayerKernels layer;     \
+  extern const SplitKernels split; \
   extern const GeneticKernels genetic; \
   }
 #define BRISKFIT_TABLE(name, isa) \
-  Kernels { #name, isa::row, name::sketch, isa::gram, isa::box, isa::smo, isa::genetic, isa::layer }
+  Kernels { #name, isa::row, name::sketch, isa::gram, isa::box, isa::smo, isa::genetic, isa::layer, isa::split }
 
 namespace briskfit::simd {
 

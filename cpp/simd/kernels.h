@@ -32,6 +32,7 @@ struct BoxKernels;
 struct SmoKernels;
 struct GeneticKernels;
 struct LayerKernels;
+struct SplitKernels;
 
 struct Kernels {
   const char* name;
@@ -42,6 +43,7 @@ struct Kernels {
   const SmoKernels& smo;
   const GeneticKernels& genetic;
   const LayerKernels& layer;
+  const SplitKernels& split;
 };
 
 const Kernels& kernels();

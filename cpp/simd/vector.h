@@ -247,6 +247,15 @@ BRISKFIT_INLINE Vec<int32_t> add_pair_products(Vec<int32_t> sum, Vec<int32_t> a,
 #endif
 }
 
+// sum + value in the chosen lanes, and sum in the others.
+BRISKFIT_INLINE Vec<double> add_where(Mask<double> chosen, Vec<double> sum, Vec<double> value) {
+#if XSIMD_WITH_AVX512BW
+  return _mm512_mask_add_pd(sum, chosen, sum, value);
+#else
+  return sum + (value & xsimd::bitwise_cast(chosen));
+#endif
+}
+
 // The full products of the lower 32 bits of each lane.
 BRISKFIT_INLINE Vec<uint64_t> multiply_low_halves(Vec<uint64_t> a, Vec<uint64_t> b) {
 #if XSIMD_WITH_AVX512BW

@@ -2,6 +2,7 @@
 #include <deque>
 #include <queue>
 
+#include "tree/bulk_splitter.h"
 #include "tree/tree.h"
 
 namespace briskfit {
@@ -25,10 +26,11 @@ struct Workshop {
   std::vector<Buffer<double>> predictions;
   NodeTargets node;
   Splitter splitter;
+  BulkSplitter bulk_splitter;
   Buffer<Index> features, spare_rows;
   Buffer<Rank> ranks;
-  std::vector<size_t> swaps;
-  std::vector<std::optional<double>> shares;
+  Buffer<size_t> swaps;
+  Buffer<double> shares;
   std::vector<Split> splits;
   std::vector<char> is_used;
 
@@ -122,6 +124,11 @@ class Grower {
   // Measures the node, and returns whether it has a split worth making.
   bool evaluate(Draft& draft, Workshop& shop, const Team& team) {
     if (draft.size() * options_.max_features > 4096 || draft.path % 64 == 0) team.poll();
+    if (draft.size() == 1) {  // Half of a regression tree's nodes.
+      draft.weight = weights_[rows_[draft.begin]];
+      draft.prediction = targets_.row(rows_[draft.begin]);
+      return false;
+    }
     double* prediction =
         targets_.are_classes() ? nullptr : shop.room_for_prediction(targets_.outputs);
     shop.node.assign(targets_, weights_, std::span(rows_).subspan(draft.begin, draft.size()),
@@ -145,10 +152,12 @@ class Grower {
   // Draws max_features columns, and then more for as long as all of them are constant.
   void search_columns(Draft& draft, Workshop& shop, const Team& team) {
     const size_t cols = columns_.cols();
-    if (shop.features.empty()) shop.features = all_rows(cols);
+    if (shop.features.empty()) {
+      shop.features = all_rows(cols);
+      shop.swaps.resize(cols);
+      shop.shares.resize(options_.random_thresholds ? cols : 0);
+    }
     RandomStream random({key_, draft.path});
-    shop.swaps.clear();
-    shop.shares.clear();
     NodeTargets& node = shop.node;
     if (columns_.is_sparse()) {
       node.place_of_row.resize(columns_.rows(), -1);
@@ -163,66 +172,77 @@ class Grower {
 
     const double margin = tie_margin(node),
                  perfect = node.impurity * node.weight * targets_.outputs - margin / 2;
-    const size_t chunk = chunk_for(columns_.is_sparse() ? 32 : 8 * draft.size());
-    bool all_constant = true;
-    const auto search = [&](size_t at, Splitter& splitter) {
-      const Index feature = shop.features[at];
-      return screens && !shop.is_used[feature]
+    const bool in_bulk = !options_.random_thresholds && BulkSplitter::serves(columns_, node);
+    const size_t batch = in_bulk ? BulkSplitter::kColumns : 1;
+    const auto search = [&](size_t begin, size_t end, Workshop& tools, double known, Split* out) {
+      const auto features = std::span(shop.features).subspan(begin, end - begin);
+      if (in_bulk) return tools.bulk_splitter.find(columns_, features, node, limits_, known, out);
+      *out = screens && !shop.is_used[features[0]]
                  ? Split{}
-                 : splitter.find(columns_, feature, node, limits_, shop.shares[at]);
+                 : tools.splitter.find(columns_, features[0], node, limits_,
+                                       options_.random_thresholds ? std::optional(shop.shares[begin])
+                                                                  : std::nullopt);
     };
+    bool all_constant = true;
     const auto consider = [&](size_t at, const Split& split) {
       all_constant &= split.is_constant;
       if (!(split.gain > draft.split.gain + margin)) return;
       draft.split = split;
       draft.feature = shop.features[at];
     };
-    const auto draw = [&](size_t at) {
-      std::swap(shop.features[at],
-                shop.features[shop.swaps.emplace_back(at + random.index(cols - at))]);
-      shop.shares.push_back(options_.random_thresholds ? std::optional(random.unit())
-                                                       : std::nullopt);
-    };
     size_t drawn = 0;
-    if (const size_t wanted = std::min(cols, options_.max_features);
-        team.size() > 1 && wanted > chunk) {
-      for (; drawn < wanted; ++drawn) draw(drawn);
+    const auto draw_up_to = [&](size_t end) {
+      for (; drawn < end; ++drawn) {
+        std::swap(shop.features[drawn],
+                  shop.features[shop.swaps[drawn] = drawn + random.index(cols - drawn)]);
+        if (options_.random_thresholds) shop.shares[drawn] = random.unit();
+      }
+    };
+    const size_t wanted = std::min(cols, options_.max_features);
+    const size_t worth_a_task =
+        chunk_for(columns_.is_sparse() ? 32 : (in_bulk ? 3 : 8) * draft.size());
+    if (team.size() > 1 && wanted > worth_a_task) {
+      draw_up_to(wanted);
       shop.splits.resize(wanted);
+      // Splits found in one chunk spare work on its later columns, so bulk chunks are long.
+      const size_t chunk = std::max(worth_a_task, in_bulk ? ceil_div(wanted, team.size()) : 1);
       team.for_chunks(wanted, chunk, [&](size_t begin, size_t end, size_t slot) {
-        for (size_t at = begin; at < end; ++at)
-          shop.splits[at] = search(at, workshops_[slot].splitter);
+        double known = -kInfinity;
+        for (size_t at = begin; at < end; at += batch) {
+          const size_t last = std::min(end, at + batch);
+          search(at, last, workshops_[slot], known, &shop.splits[at]);
+          for (size_t done = at; done < last; ++done) known = std::max(known, shop.splits[done].gain);
+          if (draft.size() > 1 << 14) team.poll();
+        }
       });
       for (size_t at = 0; at < wanted; ++at) consider(at, shop.splits[at]);
     }
-    // Nothing beats a split that leaves both sides pure.
-    for (; drawn < cols &&
-           (all_constant || (drawn < options_.max_features && draft.split.gain < perfect));
-         ++drawn) {
-      draw(drawn);
-      consider(drawn, search(drawn, shop.splitter));
+    // Nothing beats a split that leaves both sides pure. With two rows, any split does.
+    while (drawn < cols && (all_constant || (drawn < wanted && draft.split.gain < perfect))) {
+      const size_t begin = drawn;
+      draw_up_to(drawn < wanted && draft.size() > 2 ? std::min(wanted, drawn + batch) : drawn + 1);
+      Split splits[BulkSplitter::kColumns];
+      search(begin, drawn, shop, draft.split.gain, splits);
+      for (size_t at = begin; at < drawn; ++at) consider(at, splits[at - begin]);
       if (draft.size() > 1 << 14) team.poll();
     }
     for (size_t i = 0; columns_.is_sparse() && i < draft.size(); ++i)
       node.place_of_row[node.rows[i]] = -1;
-    for (size_t at = shop.swaps.size(); at-- > 0;)
+    for (size_t at = drawn; at-- > 0;)
       std::swap(shop.features[at], shop.features[shop.swaps[at]]);
   }
 
   // Both children keep their rows in ascending order.
   void divide(Draft& draft, Workshop& shop) {
-    Index *rows = &rows_[draft.begin], *right = room_for(shop.spare_rows, draft.size());
+    Index *rows = &rows_[draft.begin], *spare = room_for(shop.spare_rows, draft.size() + simd::kPadding);
     Rank* ranks = room_for(shop.ranks, draft.size());
     columns_.gather(draft.feature, {rows, draft.size()}, ranks);
     Split& split = draft.split;
-    const Rank last = split.last_left;
     const Rank also_left =
         split.has_missing && split.missing_left ? Rank(columns_.levels(draft.feature).size()) : 0;
-    size_t left = 0;
-    for (size_t i = 0; i < draft.size(); ++i) {
-      rows[left] = right[i - left] = rows[i];
-      left += (ranks[i] <= last) | (ranks[i] == also_left);
-    }
-    std::copy_n(right, draft.size() - left, rows + left);
+    const size_t left =
+        simd::kernels().split.partition(rows, reinterpret_cast<const Index*>(ranks), draft.size(),
+                                        Index(split.last_left), Index(also_left), spare);
     // Missing values that training never saw follow the majority.
     if (!split.has_missing) split.missing_left = 2 * left > draft.size();
     const size_t bounds[] = {draft.begin, draft.begin + left, draft.end};
@@ -256,6 +276,15 @@ class Grower {
     }
   }
 
+  // Left until the end, when the lookups for many nodes can wait for memory together.
+  double threshold_of(const Draft& draft) const {
+    const Buffer<double>& levels = columns_.levels(draft.feature);
+    if (draft.split.first_right == levels.size()) return kInfinity;
+    const double low = levels[draft.split.last_left], high = levels[draft.split.first_right];
+    return held_between(
+        options_.random_thresholds ? draft.split.drawn_threshold : low / 2 + high / 2, low, high);
+  }
+
   Tree finish(Draft& root) const {
     const std::vector<Draft*> order = in_order(root);
     const size_t count = order.size(), width = targets_.outputs * targets_.classes;
@@ -268,7 +297,7 @@ class Grower {
       const Index left = Index(at + 1), right = draft.children[0] ? after[left] : -1;
       after[at] = right < 0 ? left : after[right];
       tree.nodes[at] = right < 0 ? Node{-2, -1, -1, -2, 0}
-                                 : Node{draft.split.threshold, left, right, draft.feature,
+                                 : Node{threshold_of(draft), left, right, draft.feature,
                                         draft.split.missing_left};
       tree.impurity[at] = draft.impurity;
       tree.weight[at] = draft.weight;

@@ -25,43 +25,51 @@ void NodeTargets::assign(const Targets& given, const double* row_weights,
   totals.clear();
   centers.clear();
   most_square = given.are_classes() ? given.outputs : 0;
-  double sum = 0;
-  for (size_t i = 0; i < rows.size(); ++i) sum += weights[i] = row_weights[rows[i]];
-  weight = sum;
   impurity = 0;
   is_pure = true;
   if (given.are_classes()) {
-    count_classes();
+    count_classes(row_weights);
   } else {
+    double sum = 0;
+    for (size_t i = 0; i < rows.size(); ++i) sum += weights[i] = row_weights[rows[i]];
+    weight = sum;
     for (size_t output = 0; output < given.outputs; ++output)
       center_values(output, prediction[output]);
   }
   impurity = is_pure ? 0 : std::max(0.0, impurity / given.outputs);
 }
 
-void NodeTargets::count_classes() {
+void NodeTargets::count_classes(const double* row_weights) {
+  // Most rows are often of one class, whose additions would otherwise wait for each other.
+  constexpr size_t kCopies = 4;
   const size_t outputs = targets->outputs;
   slot_of_class_.resize(targets->classes, -1);
+  present_.resize(targets->classes);
+  partial_sums_.resize(kCopies * targets->classes, 0.0);
   for (size_t output = 0; output < outputs; ++output) {
     const size_t first = totals.size();
-    present_.clear();
-    totals.resize(first + std::min(targets->classes, rows.size()), 0.0);
-    const double *labels = targets->values + output, *weight_of = weights.data();
-    double *sums = totals.data(), *amount = amounts.data() + output;
-    Index *slot_of = slot_of_class_.data(), *slot_out = slots.data() + output;
-    for (const Index row : rows) {
+    const double* labels = targets->values + output;
+    double *sums = partial_sums_.data(), *weight_of = weights.data(), *amount = &amounts[output];
+    Index *slot_of = slot_of_class_.data(), *slot_out = &slots[output], present = 0;
+    for (size_t i = 0; i < rows.size(); ++i, amount += outputs, slot_out += outputs) {
+      const size_t row = rows[i];
       const auto label = static_cast<Index>(labels[row * outputs]);
       if (slot_of[label] < 0) {
-        slot_of[label] = static_cast<Index>(first + present_.size());
-        present_.push_back(label);
+        slot_of[label] = static_cast<Index>(first) + present;
+        present_[present++] = label;
       }
-      sums[*slot_out = slot_of[label]] += * amount = *weight_of++;
-      amount += outputs;
-      slot_out += outputs;
+      *slot_out = slot_of[label];
+      sums[label * kCopies + i % kCopies] += *amount = weight_of[i] = row_weights[row];
     }
-    totals.resize(first + present_.size());
-    for (Index label : present_) slot_of_class_[label] = -1;
-    is_pure &= present_.size() == 1;
+    double sum = 0;
+    for (Index label : std::span(present_).first(present)) {
+      double* own = sums + label * kCopies;
+      sum += totals.emplace_back((own[0] + own[1]) + (own[2] + own[3]));
+      std::fill_n(own, kCopies, 0.0);
+      slot_of[label] = -1;
+    }
+    weight = sum;
+    is_pure &= present == 1;
     for (double total : std::span(totals).subspan(first)) {
       const double share = total / weight;
       impurity +=

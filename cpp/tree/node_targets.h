@@ -41,9 +41,10 @@ struct NodeTargets {
   bool is_pure;
 
  private:
-  void count_classes();
+  void count_classes(const double* row_weights);
   void center_values(size_t output, double& prediction);
   std::vector<Index> slot_of_class_, present_;
+  std::vector<double> partial_sums_;
 };
 
 }  // namespace briskfit

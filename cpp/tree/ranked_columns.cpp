@@ -1,6 +1,5 @@
 #include "tree/ranked_columns.h"
 
-#include <bit>
 #include <cmath>
 
 namespace briskfit {
@@ -90,16 +89,28 @@ class Ranker {
   Buffer<std::uint64_t> items_, spare_;
 };
 
+// In place. No rank is above `greatest`.
+PackedRanks pack(std::span<Rank> ranks, size_t greatest) {
+  const int shift = greatest < 1 << 8 ? 0 : greatest < 1 << 16 ? 1 : 2;
+  auto* bytes = reinterpret_cast<std::byte*>(ranks.data());
+  for (size_t i = 0; shift < 2 && i < ranks.size(); ++i) {
+    const auto rank = static_cast<std::uint16_t>(ranks[i]);
+    std::memcpy(bytes + (i << shift), &rank, sizeof rank);
+  }
+  return {bytes, shift, ~Rank{0} >> (32 - (8 << shift))};
+}
+
 }  // namespace
 
 RankedColumns::RankedColumns(const Rows& x, const Team& team)
-    : rows_(row_count(x)), levels_(column_count(x)) {
+    : rows_(row_count(x)), levels_(column_count(x)), has_missing_(levels_.size()) {
   std::visit([&](const auto& matrix) { rank(matrix, team); }, x);
 }
 
 template <class T>
 void RankedColumns::rank(const Dense<T>& x, const Team& team) {
   ranks_.resize(x.stored());
+  packed_.resize(x.cols);
   // Several columns at a time, so that each row's cache line is fetched less often.
   const size_t batch =
       std::clamp<size_t>(std::min(x.cols / (2 * team.size()), (size_t{1} << 20) / x.rows), 1, 8);
@@ -111,8 +122,12 @@ void RankedColumns::rank(const Dense<T>& x, const Team& team) {
       for (size_t i = 0; i < rows_; ++i) {
         for (size_t c = 0; c < width; ++c) values[c * rows_ + i] = x.row(i)[first + c];
       }
-      for (size_t c = 0; c < width; ++c)
-        ranker.run({&values[c * rows_], rows_}, &ranks_[(first + c) * rows_], levels_[first + c]);
+      for (size_t c = first; c < first + width; ++c) {
+        const std::span ranks(&ranks_[c * rows_], rows_);
+        ranker.run({&values[(c - first) * rows_], rows_}, ranks.data(), levels_[c]);
+        has_missing_[c] = std::ranges::count(ranks, Rank(levels_[c].size())) > 0;
+        packed_[c] = pack(ranks, levels_[c].size() - !has_missing_[c]);
+      }
     }
   });
 }
@@ -154,10 +169,17 @@ void RankedColumns::gather(size_t col, std::span<const Index> rows, Rank* out) c
   if (is_sparse()) {
     std::fill_n(out, rows.size(), zero_rank(col));
     for_each_stored(col, rows, [&](size_t i, Rank rank) { out[i] = rank; });
-  } else {
-    const Rank* ranks = &ranks_[col * rows_];
-    for (Index row : rows) *out++ = ranks[row];
+    return;
   }
+  const auto copy = [&]<class Narrow>(Narrow rank) {
+    const std::byte* bytes = packed_[col].bytes;
+    for (size_t row : rows) {
+      std::memcpy(&rank, bytes + row * sizeof rank, sizeof rank);
+      *out++ = rank;
+    }
+  };
+  const int shift = packed_[col].shift;
+  shift == 0 ? copy(std::uint8_t{}) : shift == 1 ? copy(std::uint16_t{}) : copy(Rank{});
 }
 
 }  // namespace briskfit

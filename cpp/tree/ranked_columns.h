@@ -2,12 +2,29 @@
 // the nodes of all the trees sort small whole numbers, or just count them.
 #pragma once
 
+#include <bit>
+#include <cstring>
+
 #include "base/matrix.h"
 #include "base/team.h"
 
 namespace briskfit {
 
 using Rank = std::uint32_t;
+
+// A dense column's ranks, in as few bytes as they need, so that more of them stay in the cache.
+struct PackedRanks {
+  const std::byte* bytes;
+  int shift;  // A rank has 2^shift bytes.
+  Rank mask;
+
+  Rank operator[](size_t row) const {
+    static_assert(std::endian::native == std::endian::little);
+    Rank word;
+    std::memcpy(&word, bytes + (row << shift), sizeof word);
+    return word & mask;
+  }
+};
 
 class RankedColumns {
  public:
@@ -20,10 +37,12 @@ class RankedColumns {
 
   // The distinct values, ascending. NaN has the rank after the last; a sparse column has a zero.
   const Buffer<double>& levels(size_t col) const { return levels_[col]; }
+  bool has_missing(size_t col) const { return has_missing_[col]; }
   Rank zero_rank(size_t col) const {
     return Rank(std::ranges::lower_bound(levels_[col], 0.0) - levels_[col].begin());
   }
 
+  const PackedRanks& packed(size_t col) const { return packed_[col]; }
   // The ranks of some ascending rows.
   void gather(size_t col, std::span<const Index> rows, Rank* out) const;
 
@@ -70,6 +89,8 @@ class RankedColumns {
   size_t rows_;
   Csr sparse_;
   std::vector<Buffer<double>> levels_;
+  std::vector<char> has_missing_;
+  std::vector<PackedRanks> packed_;
   Buffer<Rank> ranks_;  // Column by column.
   Buffer<std::int64_t> offsets_;
   Buffer<Index> row_numbers_;

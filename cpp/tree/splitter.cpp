@@ -8,12 +8,6 @@
 namespace briskfit {
 namespace {
 
-// A row's rank, and its number within the node.
-using Item = std::uint64_t;
-Item item_of(Rank rank, size_t i) { return Item{rank} << 32 | i; }
-Rank rank_of(Item item) { return static_cast<Rank>(item >> 32); }
-size_t number_of(Item item) { return static_cast<std::uint32_t>(item); }
-
 // Absolute error has no running total; its gains are worked out ahead of the sweep.
 struct ListedGain {
   const double* gains = nullptr;
@@ -24,6 +18,20 @@ struct ListedGain {
 };
 
 }  // namespace
+
+  Item* ItemSorter::sort(Item* items, size_t count, Rank low, Rank high) {
+    Item* sorted = room_for(spare_, count);
+    if (constexpr size_t kFew = 64; count <= kFew && high - low < (1u << 25)) {
+      Index keys[kFew], places[kFew];
+      for (size_t i = 0; i < count; ++i) keys[i] = Index(rank_of(items[i]) << 6 | i);
+      simd::kernels().box.rank_few(keys, count, places);
+      for (size_t i = 0; i < count; ++i) sorted[places[i]] = items[i] + item_of(low, 0);
+      return sorted;
+    }
+    sorted = radix_sort(items, sorted, count, 32, std::bit_width(high - low));
+    for (size_t i = 0; i < count; ++i) sorted[i] += item_of(low, 0);
+    return sorted;
+  }
 
 // A sweep moves rows to the near side from one end of the column. Rows that it never reaches stay
 // on the far side: that is how missing values, and a sparse column's zeros, cost nothing.
@@ -64,7 +72,7 @@ class Splitter::Search {
     }
     Item* items = room_for(memory_.items_, count_);
     for (size_t i = 0; i < count_; ++i) items[i] = item_of(ranks[i] - low, i);
-    const std::span all(sort(items, count_, low, high), count_);
+    const std::span all(memory_.sorter_.sort(items, count_, low, high), count_);
     const auto present =
         !best_.has_missing
             ? all
@@ -84,21 +92,6 @@ class Splitter::Search {
   static constexpr bool kListed = std::is_same_v<Gain, ListedGain>;
   static constexpr Rank kNoRank = ~Rank{0};
 
-  // Takes items whose ranks are counted from `low`, and returns them sorted, with their own ranks.
-  Item* sort(Item* items, size_t count, Rank low, Rank high) {
-    Item* sorted = room_for(memory_.spare_, count);
-    if (constexpr size_t kFew = 64; count <= kFew && high - low < (1u << 25)) {
-      Index keys[kFew], places[kFew];
-      for (size_t i = 0; i < count; ++i) keys[i] = Index(rank_of(items[i]) << 6 | i);
-      simd::kernels().box.rank_few(keys, count, places);
-      for (size_t i = 0; i < count; ++i) sorted[places[i]] = items[i] + item_of(low, 0);
-      return sorted;
-    }
-    sorted = radix_sort(items, sorted, count, 32, std::bit_width(high - low));
-    for (size_t i = 0; i < count; ++i) sorted[i] += item_of(low, 0);
-    return sorted;
-  }
-
   Split search_sparse() {
     Item* items = room_for(memory_.items_, count_ + 1);
     size_t stored = 0;
@@ -115,7 +108,7 @@ class Splitter::Search {
                                [&](size_t i, Rank rank) { items[stored++] = item_of(rank, i); });
     }
     if (stored == 0) return best_;
-    const std::span all(sort(items, stored, 0, missing_), stored);
+    const std::span all(memory_.sorter_.sort(items, stored, 0, missing_), stored);
     const Rank zero = columns_.zero_rank(col_), first = rank_of(all.front()),
                last = rank_of(all.back());
     best_.is_constant = stored == count_ && first == last;
@@ -136,9 +129,8 @@ class Splitter::Search {
 
   void place_threshold(Rank low, Rank high) {
     if (!share_) return;
-    threshold_ = levels_[low] * (1 - *share_) + levels_[high] * *share_;
-    if (!(threshold_ >= levels_[low] && threshold_ < levels_[high])) threshold_ = levels_[low];
-    only_after_ = Rank(std::ranges::upper_bound(levels_, threshold_) - levels_.begin() - 1);
+    best_.drawn_threshold = held_between(levels_[low] * (1 - *share_) + levels_[high] * *share_, levels_[low], levels_[high]);
+    only_after_ = Rank(std::ranges::upper_bound(levels_, best_.drawn_threshold) - levels_.begin() - 1);
   }
 
   Gain fresh_gain() {
@@ -172,12 +164,6 @@ class Splitter::Search {
     Rank below = 0, above = 0;
   };
 
-  bool is_allowed(size_t rows, double weight) const {
-    const double far = node_.weight - weight;
-    return (rows >= limits_.rows) & (count_ - rows >= limits_.rows) & (weight >= limits_.weight) &
-           (far >= limits_.weight) & (far > 0);
-  }
-
   // Moves the first `reach` items. After the last comes `next_rank`, unless no row has it.
   template <bool kDescending>
   void sweep(std::span<const Item> items, size_t reach, Rank next_rank) {
@@ -193,7 +179,6 @@ class Splitter::Search {
       return std::pair{rank_of(items[at]), at + 1 < reach ? rank_of(items[at + 1]) : next_rank};
     };
     const bool is_limited = limits_.rows > 1 || limits_.weight > 0 || share_;
-    const double total = node_.weight;
     // No branch here depends on a gain: the best is found afterwards.
     constexpr double kBarred[] = {-kInfinity, 0};
     double* gains = room_for(memory_.cells_, count_);
@@ -207,14 +192,14 @@ class Splitter::Search {
         for (size_t o = i * outputs; o < (i + 1) * outputs; ++o) running.add(slots[o], amounts[o]);
       }
       const auto [own, next] = ranks_around(at);
-      bool counts = (own != next) & (weight < total);
+      bool counts = own != next;
       if (is_limited)
         counts &=
-            int{is_allowed(at + 1, weight)} &
+            int{limits_.allow(node_, at + 1, weight)} &
             (!share_ || (std::min(own, next) <= only_after_ && only_after_ < std::max(own, next)));
       const bool is_dear = std::is_same_v<Gain, LogGain> || std::is_same_v<Gain, PoissonGain>;
       gains[at] =
-          is_dear && !counts ? -kInfinity : running.gain(weight, total - weight) + kBarred[counts];
+          is_dear && !counts ? -kInfinity : running.gain(weight, far_weight(node_, weight)) + kBarred[counts];
       most = gains[at] > most ? gains[at] : most;
     }
     if (!(most > chosen_.gain + margin_)) return;
@@ -245,8 +230,8 @@ class Splitter::Search {
       const double own = by_class ? std::accumulate(cells, cells + slots, 0.0) : cells[slots];
       if (own == 0) continue;
       if (level > 0) {
-        const double gain = running.gain(weight, node_.weight - weight);
-        if (gain > found.gain + margin_ && is_allowed(size_t(rows), weight))
+        const double gain = running.gain(weight, far_weight(node_, weight));
+        if (gain > found.gain + margin_ && limits_.allow(node_, size_t(rows), weight))
           found = {gain, Rank(low + previous), Rank(low + level)};
       }
       for (size_t slot = 0; slot < slots; ++slot) running.add(slot, cells[slot]);
@@ -267,12 +252,7 @@ class Splitter::Search {
     if (chosen_.gain == -kInfinity) return best_;
     best_.gain = chosen_.gain;
     best_.last_left = chosen_.below;
-    best_.threshold = kInfinity;
-    if (chosen_.above == missing_) return best_;
-    const double low = levels_[chosen_.below], high = levels_[chosen_.above];
-    best_.threshold = share_ ? threshold_ : low / 2 + high / 2;
-    // The midpoint of two adjacent floats can round up to the higher, which must go right.
-    if (!(best_.threshold >= low && best_.threshold < high)) best_.threshold = low;
+    best_.first_right = chosen_.above;
     return best_;
   }
 
@@ -286,7 +266,6 @@ class Splitter::Search {
   const LeafLimits limits_;
   const double margin_;
   std::optional<double> share_;
-  double threshold_ = 0;
   Rank only_after_ = 0;
   Candidate chosen_;
   Split best_;

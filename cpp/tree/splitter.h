@@ -9,15 +9,46 @@
 
 namespace briskfit {
 
+// A side so light that the subtraction loses it counts as the lightest that would show.
+inline double far_weight(const NodeTargets& node, double near_weight) {
+  return std::max(node.weight - near_weight, node.weight * 0x1p-53);
+}
+
+// A value between two adjacent floats can round up to the higher, which must go right.
+inline double held_between(double threshold, double low, double high) {
+  return threshold >= low && threshold < high ? threshold : low;
+}
+
+// A row's rank, and its number within the node.
+using Item = std::uint64_t;
+inline Item item_of(Rank rank, size_t i) { return Item{rank} << 32 | i; }
+inline Rank rank_of(Item item) { return static_cast<Rank>(item >> 32); }
+inline size_t number_of(Item item) { return static_cast<std::uint32_t>(item); }
+
+class ItemSorter {
+ public:
+  // Takes items whose ranks are counted from `low`, and returns them sorted, with their own ranks.
+  Item* sort(Item* items, size_t count, Rank low, Rank high);
+
+ private:
+  Buffer<Item> spare_;
+};
+
 struct LeafLimits {
   size_t rows = 1;
   double weight = 0;
+
+  // Whether a near side with these rows and this weight leaves both sides large enough.
+  bool allow(const NodeTargets& node, size_t near_rows, double near_weight) const {
+    return (near_rows >= rows) & (node.rows.size() - near_rows >= rows) & (near_weight >= weight) &
+           (far_weight(node, near_weight) >= weight);
+  }
 };
 
 struct Split {
   double gain = -kInfinity;  // -infinity if no split is allowed.
-  double threshold = 0;      // Rows go left if their value is at most this.
-  Rank last_left = 0;
+  double drawn_threshold = 0;  // If thresholds are random.
+  Rank last_left = 0, first_right = 0;
   bool is_constant = true;  // The column has one value in this node.
   bool has_missing = false, missing_left = false;
 };
@@ -39,7 +70,8 @@ class Splitter {
   class Search;
 
   Buffer<Rank> ranks_;
-  Buffer<std::uint64_t> items_, spare_;
+  ItemSorter sorter_;
+  Buffer<Item> items_;
   Buffer<double> scratch_, cells_, deviations_;
 };
 

@@ -39,7 +39,7 @@ struct Bootstrap {
 };
 
 // How often each row is drawn, with chances in proportion to the weights.
-Buffer<double> bootstrap_counts(Weights weights, size_t rows, size_t draws, std::uint64_t key);
+Buffer<double> bootstrap_counts(Weights weights, size_t rows, size_t draws, std::uint64_t key, const Team& team);
 
 // A tree for each key.
 std::vector<Tree> grow_forest(const Rows& x, const Targets& targets, Weights weights,
@@ -52,10 +52,22 @@ struct TreeView {
   const double* values;
 };
 
+struct Queries {
+  Rows rows;
+  bool has_gaps;  // Some value may be NaN.
+};
+
 // [row][tree]: the leaf that the row ends in.
-Buffer<std::int64_t> find_leaves(const Rows& x, std::span<const TreeView> trees, const Team& team);
+Buffer<std::int64_t> find_leaves(const Queries& x, std::span<const TreeView> trees, const Team& team);
 // [row][width]: the mean of those leaves' values.
-Buffer<double> mean_values(const Rows& x, std::span<const TreeView> trees, size_t width,
+Buffer<double> mean_values(const Queries& x, std::span<const TreeView> trees, size_t width,
                            const Team& team);
+
+// Row i passes the nodes from offsets[i] to offsets[i + 1], which are numbered through all trees.
+struct Paths {
+  Buffer<std::int64_t> offsets;
+  Buffer<Index> nodes;
+};
+Paths find_paths(const Queries& x, std::span<const TreeView> trees, const Team& team);
 
 }  // namespace briskfit

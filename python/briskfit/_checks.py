@@ -1,4 +1,7 @@
-"""Turns data as users hold it into what the engines read, or says what is wrong with it."""
+"""Turns data as users hold it into what the engines read, or says what is wrong with it.
+
+scikit-learn is imported where it is used: that takes most of a second, and `KDTree` rarely needs it.
+"""
 
 import math
 from typing import Any, NoReturn, TypeAlias
@@ -6,9 +9,8 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
-from sklearn import get_config
-from sklearn.utils.validation import _check_sample_weight, check_array
 
+from briskfit._tables import FLOATS, in_c_order, plain_rows
 from briskfit._threads import Work
 
 Array: TypeAlias = NDArray[Any]
@@ -17,31 +19,33 @@ Rows: TypeAlias = Any
 # The extension, or its NumPy twin.
 Engine: TypeAlias = Any
 
-_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_ALONE = Work(1)
 # Sums of squares of values within these magnitudes neither overflow nor vanish in float64.
 _LARGEST_EXPONENT = 130
 
 
-def as_rows(X: Any, name: str = "X", *, accept_sparse: bool = True) -> Rows:
+def as_rows(X: Any, name: str = "X", work: Work = _ALONE, *, accept_sparse: bool = True) -> Rows:
     """Convert X, copying only if its type or layout demands it. The values are not checked."""
-    if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOATS):
+    rows = plain_rows(X, work) if accept_sparse or not sp.issparse(X) else None
+    if rows is None:
+        from sklearn.utils import check_array
+
         try:
-            X = check_array(
+            rows = check_array(
                 X,
                 accept_sparse="csr" if accept_sparse else False,
-                dtype=list(_FLOATS),
+                dtype=list(FLOATS),
                 ensure_all_finite=False,
                 input_name=name,
             )
         except (TypeError, ValueError) as error:
             _blame_a_cell(X, name, error)
             raise
-    if not sp.issparse(X):
-        return X if X.flags.c_contiguous and X.flags.aligned else np.array(X, order="C")
-    if not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
-    return X
+        rows = rows if sp.issparse(rows) else in_c_order(rows, work)
+    if not isinstance(rows, np.ndarray) and not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
+    return rows
 
 
 def checked_rows(
@@ -52,7 +56,7 @@ def checked_rows(
     Also returns the largest magnitude, or `beside` if that is larger: the magnitude of the values
     that X will be compared with.
     """
-    rows = as_rows(X, name)
+    rows = as_rows(X, name, work)
     magnitude = max(engine.max_abs(rows, work), beside)
     check_values(magnitude, rows, X, name, power)
     return rows, magnitude
@@ -132,6 +136,8 @@ def _blame_a_cell(X: Any, name: str, error: Exception) -> None:
 def checked_weights(sample_weight: Any, X: Any, *, allow_negative: bool = False) -> Array | None:
     if sample_weight is None:
         return None
+    from sklearn.utils.validation import _check_sample_weight
+
     weights = _check_sample_weight(
         sample_weight, X, dtype=np.float64, ensure_non_negative=not allow_negative
     )
@@ -156,6 +162,8 @@ def same_kind_as(X: Rows, sparse: bool) -> Rows:
 
 def csr_output(*args: Any, **kwargs: Any) -> Any:
     """A CSR matrix or array, whichever scikit-learn is configured to return."""
+    from sklearn import get_config
+
     kind = sp.csr_matrix if get_config()["sparse_interface"] == "spmatrix" else sp.csr_array
     return kind(*args, **kwargs)
 

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from briskfit import _briskfit
 from briskfit._checks import Engine
 from briskfit._saving import versioned, without_version
+from briskfit._tables import plain_feature_names
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -62,24 +63,31 @@ class Estimator(BaseEstimator):
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def _note_features(self, X: Any, y: Any = "no_validation") -> None:
-        if type(X) is np.ndarray and X.ndim == 2 and y is not None:
-            self.__dict__.pop("feature_names_in_", None)
-            self.n_features_in_ = X.shape[1]
-        else:
+        names = plain_feature_names(X)
+        if names is None or y is None:
             validate_data(self, X, y, skip_check_array=True)
+            return
+        self.__dict__.pop("feature_names_in_", None)
+        if names:
+            self.feature_names_in_ = np.array(names, dtype=object)
+        self.n_features_in_ = X.shape[1]
 
     def _require_fit(self, X: Any = None) -> None:
         """Also refuse a table with other columns, which says more than any fault in its values."""
         if "n_features_in_" not in self.__dict__:
             check_is_fitted(self)
-        names = self.__dict__.get("feature_names_in_")
-        if names is not None and list(getattr(X, "columns", names)) != list(names):
-            self._check_features(X)
+        if "feature_names_in_" in self.__dict__ and hasattr(X, "columns"):
+            names = plain_feature_names(X) or list(X.columns)
+            if names != self._fitted_names():
+                self._check_features(X)
 
     def _check_features(self, X: Any) -> None:
-        plain = type(X) is np.ndarray and "feature_names_in_" not in self.__dict__
-        if not (plain and X.shape[1:] == (self.n_features_in_,)):
+        if plain_feature_names(X) != self._fitted_names() or X.shape[1] != self.n_features_in_:
             validate_data(self, X, reset=False, skip_check_array=True)
+
+    def _fitted_names(self) -> list[str]:
+        names = self.__dict__.get("feature_names_in_")
+        return [] if names is None else np.asarray(names).tolist()
 
     def _derive(self) -> Any:
         """Build `_derived` from the fitted attributes."""

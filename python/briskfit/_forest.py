@@ -7,13 +7,12 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.base import is_classifier
 from sklearn.metrics import r2_score
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
-from briskfit._checks import Array, csr_output
+from briskfit._checks import Array
 from briskfit._estimator import unchanged_on_error
 from briskfit._progress import progress_bar
 from briskfit._threads import Work, work_for
@@ -90,10 +89,7 @@ class _Forest(TreeModel):
 
     def decision_path(self, X: Any) -> tuple[Any, Array]:
         """Return all the trees' `decision_path` side by side, and where each one starts."""
-        rows, _ = self._query(X)
-        paths = [tree.decision_path(rows) for tree in self.estimators_]
-        starts = np.cumsum([0, *(path.shape[1] for path in paths)])
-        return csr_output(sp.hstack(paths, format="csr")), starts
+        return self._paths(X), np.cumsum([0, *(tree.node_count for tree in self._trees())])
 
     @property
     def feature_importances_(self) -> Array:
@@ -170,10 +166,10 @@ class _Forest(TreeModel):
 
     def _score_out_of_bag(self, lesson: Lesson, work: Work) -> None:
         sums = np.zeros((len(lesson.y), *self.estimators_[0].tree_.value.shape[1:]))
-        votes = np.zeros(len(sums))
+        votes, has_gaps = np.zeros(len(sums)), bool(self._gaps.any())
         for estimator in self.estimators_:
             unseen, tree = np.flatnonzero(self._counts(estimator) == 0), estimator.tree_
-            leaves = self._engine.find_leaves(lesson.X, [tree.nodes], work)[unseen, 0]
+            leaves = self._engine.find_leaves(lesson.X, has_gaps, [tree.nodes], work)[unseen, 0]
             sums[unseen] += tree.value[leaves]
             votes[unseen] += 1
         if not votes.all():

@@ -282,7 +282,7 @@ class KDTree:
             raise ValueError(f"eps must not be negative, but is {eps!r}.")
         if sp.issparse(x):
             raise TypeError("KDTree needs dense points. NearestNeighbors takes sparse matrices.")
-        x = x if hasattr(x, "columns") else np.asarray(x)
+        x = x if type(x) is np.ndarray or hasattr(x, "columns") else np.asarray(x)
         if x.shape[-1:] != (self.m,):
             raise ValueError(
                 f"x must hold points of length {self.m}, the dimension of the tree, "

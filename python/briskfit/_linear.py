@@ -82,7 +82,7 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the rows of X to y, of one or several columns, and return self."""
         work = work_for(self.n_jobs)
-        rows = as_rows(X)
+        rows = as_rows(X, work=work)
         ranges = self._engine.column_ranges(rows, work)
         check_values(float(np.abs(ranges).max()), rows, X)
         self._note_features(X, y)

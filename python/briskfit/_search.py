@@ -48,7 +48,7 @@ def checked_points(
         raise TypeError(
             f"The {X.format!r} format drops stored zeros, which are distances here. Use CSR."
         )
-    rows = as_rows(X)
+    rows = as_rows(X, work=work)
     values = rows.data if sp.issparse(rows) else rows
     if metric == "nan_euclidean" and np.isinf(values).any():
         raise ValueError("Input X contains infinity. Drop or clip those rows.")

@@ -9,12 +9,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_y
 
 from briskfit._checks import Array, Rows, check_magnitude
+from briskfit._tables import plain_vector
 
 
 def _checked(y: Any, X: Rows, several: bool, numeric: bool) -> Array:
-    # scikit-learn's checks take longer than many a fit, and a plain vector needs few of them.
-    is_plain = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuf"
-    if not (is_plain and np.isfinite(y).all()):
+    if (plain := plain_vector(y)) is not None:
+        y = plain
+    else:
         y = _check_y(y, multi_output=several, y_numeric=numeric)
         y = y.toarray() if sp.issparse(y) else y
     if len(y) != X.shape[0]:

@@ -11,7 +11,7 @@ from sklearn.utils import Bunch, check_random_state
 from sklearn.utils._param_validation import StrOptions
 
 from briskfit import _tree_text
-from briskfit._checks import Array, csr_output, same_kind_as
+from briskfit._checks import Array, same_kind_as
 from briskfit._estimator import unchanged_on_error
 from briskfit._threads import work_for
 from briskfit._tree_base import TreeClassifier, TreeModel, TreeRegressor
@@ -42,10 +42,7 @@ class _SingleTree(TreeModel):
 
     def decision_path(self, X: Any, check_input: bool = True) -> Any:
         """Return a CSR matrix that marks the nodes that each row passes."""
-        leaves = self.apply(X)
-        offsets, nodes = self.tree_.paths(leaves)
-        shape = len(leaves), self.tree_.node_count
-        return csr_output((np.ones(len(nodes), np.intp), nodes, offsets), shape=shape)
+        return self._paths(X)
 
     def get_depth(self) -> int:
         """Return the most splits between the root and a leaf."""
@@ -95,7 +92,7 @@ class _SingleTree(TreeModel):
             raise ValueError(
                 f"explain takes one row of {self.n_features_in_} features, not shape {rows.shape}."
             )
-        _, path = self.tree_.paths(self._leaves_of(rows, work)[0])
+        _, path = self._engine.find_paths(rows, True, [self._trees()[0].nodes], work)
         values = same_kind_as(rows, False)[0]
         return _tree_text.conditions(self.tree_, self._verdict(), path, values, names)
 

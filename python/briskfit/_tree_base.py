@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils import Tags, compute_sample_weight
 from sklearn.utils._param_validation import Hidden, Interval, RealNotInt, StrOptions
 
-from briskfit._checks import Array, Rows, as_rows, checked_weights, refuse_non_finite
+from briskfit._checks import Array, Rows, as_rows, checked_weights, csr_output, refuse_non_finite
 from briskfit._estimator import Estimator
 from briskfit._targets import checked_labels, checked_quantities, encoded_columns
 from briskfit._threads import Work, work_for
@@ -79,7 +79,7 @@ class TreeModel(MultiOutputMixin, Estimator):
 
     def _checked_rows(self, X: Any, work: Work) -> tuple[Rows, bool]:
         """Trees only compare values, so any finite size will do. Also returns if some are NaN."""
-        rows = as_rows(X)
+        rows = as_rows(X, work=work)
         if not math.isnan(self._engine.max_abs(rows, work)):
             return rows, False
         if sp.issparse(rows):
@@ -127,34 +127,45 @@ class TreeModel(MultiOutputMixin, Estimator):
         }
         X, y, weights, class_counts = lesson
         criterion = _ALIASES.get(self.criterion, self.criterion)
+        # Gains are products of weights and squared targets, which weights near 1 keep in range.
+        unit = 1.0 if weights is None or draws else 2.0 ** math.frexp(weights.max())[1]
+        weights = None if weights is None else weights / unit
         grown = self._engine.grow_trees(
             X, y, class_counts.max(), criterion, weights, options, keys,
             draws=draws, balanced=balanced, work=work,
         )  # fmt: skip
         return [
-            Tree(nodes, impurity, samples, totals, values, depth, X.shape[1], class_counts)
+            Tree(nodes, impurity, samples, totals * unit, values, depth, X.shape[1], class_counts)
             for nodes, impurity, samples, totals, values, depth in grown
         ]
 
-    def _query(self, X: Any) -> tuple[Rows, Work]:
+    def _query(self, X: Any) -> tuple[Rows, bool, Work]:
         self._require_fit(X)
         work = work_for(self.n_jobs)
-        rows, _ = self._checked_rows(X, work)
+        rows, has_gaps = self._checked_rows(X, work)
         self._check_features(X)
-        return rows, work
+        return rows, has_gaps, work
 
     def _leaves(self, X: Any) -> Array:
-        return self._leaves_of(*self._query(X))
+        rows, has_gaps, work = self._query(X)
+        return self._engine.find_leaves(rows, has_gaps, [tree.nodes for tree in self._trees()], work)
 
-    def _leaves_of(self, rows: Rows, work: Work) -> Array:
-        return self._engine.find_leaves(rows, [tree.nodes for tree in self._trees()], work)
+    def _paths(self, X: Any) -> Any:
+        """A CSR matrix that marks the nodes that each row passes, tree after tree."""
+        rows, has_gaps, work = self._query(X)
+        nodes = [tree.nodes for tree in self._trees()]
+        offsets, passed = self._engine.find_paths(rows, has_gaps, nodes, work)
+        # With 64-bit offsets, SciPy would widen every index too.
+        offsets = offsets.astype(np.int32) if len(passed) < 2**31 else offsets
+        shape = rows.shape[0], sum(map(len, nodes))
+        return csr_output((np.ones(len(passed), np.intp), passed, offsets), shape=shape)
 
     def _values(self, X: Any) -> Array:
         """The mean of the trees' leaf values, of shape (rows, outputs, classes)."""
-        rows, work = self._query(X)
+        rows, has_gaps, work = self._query(X)
         trees = self._trees()
         nodes, values = [tree.nodes for tree in trees], [tree.value for tree in trees]
-        return self._engine.mean_values(rows, nodes, values, work)
+        return self._engine.mean_values(rows, has_gaps, nodes, values, work)
 
 
 def _balancing_factors(places: Array, weights: Array | None) -> Array:

@@ -48,7 +48,7 @@ class Tree:
 
     def apply(self, X: Any) -> Array:
         """The leaf that each row ends in."""
-        return _briskfit.find_leaves(as_rows(X), [self.nodes], work_for(None))[:, 0]
+        return _briskfit.find_leaves(as_rows(X), True, [self.nodes], work_for(None))[:, 0]
 
     def parents(self) -> Array:
         """Each node's parent; -1 for the root."""
@@ -73,16 +73,6 @@ class Tree:
         falls = risk[inner] - risk[self.children_left[inner]] - risk[self.children_right[inner]]
         sums = np.bincount(self.feature[inner], falls, self.n_features).astype(np.float64)
         return sums / sums.sum() if normalize and sums.sum() > 0 else sums
-
-    def paths(self, leaves: Array) -> tuple[Array, Array]:
-        """The nodes from the root to each leaf, as the offsets and indices of a CSR matrix."""
-        parents = self.parents()
-        offsets = np.concatenate([[0], np.cumsum(self.compute_node_depths()[leaves])])
-        indices, nodes, places = np.empty(offsets[-1], np.intp), leaves, offsets[1:] - 1
-        while len(nodes):
-            indices[places] = nodes
-            nodes, places = parents[nodes[nodes > 0]], places[nodes > 0] - 1
-        return offsets, indices
 
     def pruning_path(self) -> tuple[Array, Array]:
         """Cuts the weakest link again and again: each cut's alpha, and the impurity after it."""

@@ -223,10 +223,12 @@ def test_a_damaged_tree_is_refused(field, value):
             query(X)
 
 
-def test_a_cycle_that_no_row_reaches_is_refused(buyers):
+def test_a_cycle_stops_only_the_calls_that_reach_it(buyers):
+    path = buyers.decision_path(PEOPLE[:1]).toarray()
     buyers.tree_.children_right[2] = 0
+    assert_array_equal(buyers.decision_path(PEOPLE[:1]).toarray(), path)
     with pytest.raises(ValueError, match="altered"):
-        buyers.decision_path(PEOPLE[:1])
+        buyers.decision_path(PEOPLE)
     with pytest.raises(ValueError, match="altered"):
         buyers.rules()
 

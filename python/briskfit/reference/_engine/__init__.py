@@ -13,7 +13,7 @@ from .kmeans import (
 from .neighbors import CoreIndex, Index, dbscan, dbscan_of_graph, to_lists
 from .networks import network_objective, network_outputs, train_epoch
 from .svm import SupportVectors, tally_votes, train_svm
-from .trees import bootstrap_counts, find_leaves, grow_trees, mean_values
+from .trees import bootstrap_counts, find_leaves, find_paths, grow_trees, mean_values
 
 __all__ = [
     "CoreIndex",
@@ -30,6 +30,7 @@ __all__ = [
     "decode_bits",
     "evaluate_compiled",
     "find_leaves",
+    "find_paths",
     "grow_trees",
     "lloyd",
     "max_abs",

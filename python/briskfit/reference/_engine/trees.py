@@ -199,7 +199,7 @@ def grow_trees(
     return trees
 
 
-def find_leaves(X: Any, trees: list[Array], work: Any) -> Array:
+def find_leaves(X: Any, has_gaps: bool, trees: list[Array], work: Any) -> Array:
     X = dense(X)
     leaves = np.zeros((len(X), len(trees)), np.intp)
     for at, nodes in zip(leaves.T, trees, strict=True):
@@ -210,6 +210,20 @@ def find_leaves(X: Any, trees: list[Array], work: Any) -> Array:
     return leaves
 
 
-def mean_values(X: Any, trees: list[Array], values: list[Array], work: Any) -> Array:
-    leaves = find_leaves(X, trees, work).T
+def find_paths(X: Any, has_gaps: bool, trees: list[Array], work: Any) -> tuple[Array, Array]:
+    offsets, passed = [0], []
+    for row in dense(X):
+        first = 0
+        for nodes in trees:
+            passed.append(first + (at := 0))
+            while (node := nodes[at])["left"] >= 0:
+                goes_left = _goes_left(row[None], *node[["threshold", "feature", "missing"]].item())
+                passed.append(first + (at := int(node["left" if goes_left[0] else "right"])))
+            first += len(nodes)
+        offsets.append(len(passed))
+    return np.array(offsets), np.array(passed, np.int32)
+
+
+def mean_values(X: Any, has_gaps: bool, trees: list[Array], values: list[Array], work: Any) -> Array:
+    leaves = find_leaves(X, has_gaps, trees, work).T
     return np.mean([own[at] for own, at in zip(values, leaves, strict=True)], axis=0)
