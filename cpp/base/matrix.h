@@ -37,6 +37,17 @@ struct SparseRow {
   const Index* columns;  // Strictly ascending.
   const double* values;
   size_t size;
+
+  // With a dense row. Four running sums hide the latency of their additions.
+  double dot(const double* dense) const {
+    double sums[4] = {};
+    size_t at = 0;
+    for (; at + 4 <= size; at += 4) {
+      for (size_t s = 0; s < 4; ++s) sums[s] += values[at + s] * dense[columns[at + s]];
+    }
+    for (; at < size; ++at) sums[0] += values[at] * dense[columns[at]];
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+  }
 };
 
 struct Csr {

@@ -16,6 +16,8 @@ using UpdateTuple = std::tuple<std::string, double, double, double, double>;
 template <class Real>
 using Exact = py::array_t<Real, py::array::c_style>;
 
+constexpr const char* kAltered = "The weights do not fit the layers: the model was altered.";
+
 Architecture architecture_from(const Layout& layout, size_t parameters, const Matrix& x) {
   Architecture net{layout.first, {}};
   for (const std::string& name : layout.second) {
@@ -25,7 +27,7 @@ Architecture architecture_from(const Layout& layout, size_t parameters, const Ma
   require(net.layers() > 0 && net.units.size() == net.layers() + 1 &&
               std::ranges::all_of(net.units, [](size_t units) { return units - 1 < kMaxIndex; }) &&
               net.parameter_count() == parameters,
-          "The weights do not fit the layers: the model was altered.");
+          kAltered);
   x.require_cols(net.units[0], "the first layer");
   require(x.size() > 0, "X has no rows.");
   return net;
@@ -92,12 +94,20 @@ py::tuple measure(const Layout& layout, const Exact<Real>& parameters, const py:
 }
 
 template <class Real>
-py::array outputs_for(const Layout& layout, const Exact<Real>& parameters, const Matrix& x,
+py::array outputs_for(const Layout& layout, const std::vector<Exact<Real>>& arrays, const Matrix& x,
                       const Work& work) {
-  const Architecture net = architecture_from(layout, parameters.size(), x);
+  size_t count = 0;
+  for (const auto& array : arrays) count += array.size();
+  const Architecture net = architecture_from(layout, count, x);
+  std::vector<const Real*> parts;
+  for (size_t at = 0; at < 2 * net.layers(); ++at) {
+    const size_t size = (at % 2 ? 1 : net.units[at / 2]) * net.units[at / 2 + 1];
+    require(at < arrays.size() && size_t(arrays[at].size()) == size, kAltered);
+    parts.push_back(arrays[at].data());
+  }
   return to_numpy(
       without_gil(
-          work, [&](const Team& team) { return predict(net, parameters.data(), x.rows(), team); }),
+          work, [&](const Team& team) { return predict(net, parts, x.rows(), team); }),
       {x.size(), net.units.back()});
 }
 
@@ -109,7 +119,7 @@ void bind_precision(py::module_& module) {
              "steps"_a, "batch"_a, "shuffle"_a, "with_outputs"_a, "work"_a);
   module.def("network_objective", measure<Real>, "layout"_a, "parameters"_a.noconvert(), "lesson"_a,
              "with_gradient"_a, "work"_a);
-  module.def("network_outputs", outputs_for<Real>, "layout"_a, "parameters"_a.noconvert(), "X"_a,
+  module.def("network_outputs", outputs_for<Real>, "layout"_a, "parts"_a.noconvert(), "X"_a,
              "work"_a);
 }
 

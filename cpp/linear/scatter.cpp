@@ -1,9 +1,13 @@
 #include "linear/scatter.h"
 
+#include <bit>
 #include <cmath>
 
 #include "simd/gram_kernels.h"
 #include "simd/layer_kernels.h"
+#include "simd/row_kernels.h"
+#include "simd/typed.h"
+#include "spatial/frame.h"
 
 namespace briskfit {
 namespace {
@@ -15,52 +19,70 @@ size_t stride_for(size_t cols) { return (ceil_div(cols, 8) | 1) * 8; }
 void fill_block(const Design& design, size_t begin, size_t end, double* block) {
   const size_t features = column_count(design.x), cols = design.cols();
   const double* shift = design.shift;
+  const size_t stride = stride_for(cols), count = end - begin, targets = design.y.cols;
   std::visit(
       [&]<class Matrix>(const Matrix& x) {
-        for (size_t i = begin; i < end; ++i, block += stride_for(cols)) {
-          for (size_t c = 0; kIsSparse<Matrix> && c < features; ++c) block[c] = -shift[c];
-          x.for_each_in_row(i, [=](size_t c, double value) { block[c] = value - shift[c]; });
-          for (size_t c = features; c + 1 < cols; ++c)
-            block[c] = design.y.row(i)[c - features] - shift[c];
-          block[cols - 1] = 1;
-          if (!design.weights.values) continue;
-          const double root = std::sqrt(design.weights[i]);
-          for (size_t c = 0; c < cols; ++c) block[c] *= root;
+        if constexpr (kIsSparse<Matrix>) {
+          for (size_t r = 0; r < count; ++r) {
+            double* row = block + r * stride;
+            for (size_t c = 0; c < features; ++c) row[c] = -shift[c];
+            x.for_each_in_row(begin + r, [=](size_t c, double value) { row[c] = value - shift[c]; });
+          }
+        } else {
+          simd::typed<typename Matrix::Value>(simd::kernels().row).shift(x.row(begin), features, count, shift, stride, block);
         }
       },
       design.x);
+  for (size_t t = 0; t < targets; ++t) {
+    for (size_t r = 0; r < count; ++r)
+      block[r * stride + features + t] = design.y.row(begin + r)[t] - shift[features + t];
+  }
+  for (size_t r = 0; r < count; ++r) block[r * stride + cols - 1] = 1;
+  for (size_t r = 0; r < count && design.weights.values; ++r) {
+    const double root = std::sqrt(design.weights[begin + r]);
+    for (size_t c = 0; c < cols; ++c) block[r * stride + c] *= root;
+  }
 }
 
 // Sums add(block, rows, part) over the blocks of Z, in stripes that ignore the thread count.
+// Dense rows also widen `ranges`, if given, while they are in the cache.
 template <class Add>
-Buffer<double> sum_blocks(const Design& design, size_t size, const Team& team, Add add) {
-  const size_t rows = design.y.rows, stripes = std::clamp<size_t>((size_t{1} << 22) / size, 1, 64);
+Buffer<double> sum_blocks(const Design& design, size_t size, ColumnRanges* ranges, const Team& team, Add add) {
+  const size_t rows = design.y.rows, stripes = std::bit_floor(std::clamp<size_t>((size_t{1} << 21) / size, 1, 64));
   const size_t chunk = std::max(chunk_for(design.cols() + size / 16, kBlockRows),
                                 round_up(ceil_div(rows, stripes), kBlockRows));
   auto parts = team.map_chunks(rows, chunk, [&](size_t begin, size_t end, size_t) {
     Buffer<double> part(size, 0.0),
         block(std::min(kBlockRows, rows) * stride_for(design.cols()), 0.0);
+    ColumnRanges own(ranges ? column_count(design.x) : 0);
     for (size_t first = begin; first < end; first += kBlockRows) {
-      if (size > 4096) team.poll();
+      if (size > 4096 || first % 65536 == 0) team.poll();
       const size_t last = std::min(end, first + kBlockRows);
       fill_block(design, first, last, block.data());
+      if (ranges) own.take(as_dense(design.x), first, last);
       add(block.data(), last - first, part.data());
     }
-    return part;
+    return std::pair{std::move(part), std::move(own)};
   });
-  for (size_t p = 1; p < parts.size(); ++p) {
-    for (size_t at = 0; at < size; ++at) parts[0][at] += parts[p][at];
-  }
-  return std::move(parts[0]);
+  Buffer<double>& sums = parts[0].first;
+  team.for_chunks(size, chunk_for(parts.size()), [&](size_t begin, size_t end, size_t) {
+    for (const auto& part : std::span(parts).subspan(1)) {
+      for (size_t at = begin; at < end; ++at) sums[at] += part.first[at];
+    }
+  });
+  for (size_t p = 0; ranges && p < parts.size(); ++p) ranges->take(parts[p].second);
+  return std::move(sums);
 }
 
 }  // namespace
 
-Buffer<double> scatter_matrix(const Design& design, const Team& team) {
+Scatter scatter_matrix(const Design& design, const Team& team) {
+  const bool is_dense = !std::holds_alternative<Csr>(design.x);
+  ColumnRanges ranges(column_count(design.x));
   const size_t cols = design.cols(), stride = stride_for(cols);
   constexpr size_t kStrip = 32;
   Buffer<double> sums =
-      sum_blocks(design, cols * cols, team, [&](const double* block, size_t rows, double* part) {
+      sum_blocks(design, cols * cols, is_dense ? &ranges : nullptr, team, [&](const double* block, size_t rows, double* part) {
         // Only the upper triangle. With a single stripe, the threads are free to share it.
         (cols > 256 ? team : team.alone())
             .for_chunks(cols, kStrip, [&](size_t begin, size_t end, size_t) {
@@ -72,13 +94,13 @@ Buffer<double> scatter_matrix(const Design& design, const Team& team) {
   for (size_t i = 0; i < cols; ++i) {
     for (size_t j = 0; j < i; ++j) sums[i * cols + j] = sums[j * cols + i];
   }
-  return sums;
+  return {std::move(sums), is_dense ? std::move(ranges.bounds()) : column_ranges(design.x, team)};
 }
 
 Buffer<double> scatter_times(const Design& design, Dense<double> probes, const Team& team) {
   const size_t cols = design.cols();
   const auto& kernels = simd::kernels().gram.f64;
-  return sum_blocks(design, probes.stored(), team,
+  return sum_blocks(design, probes.stored(), nullptr, team,
                     [&](const double* block, size_t rows, double* part) {
                       const double* pointers[kBlockRows];
                       double residuals[kBlockRows];

@@ -16,8 +16,11 @@ struct Design {
   size_t cols() const { return column_count(x) + y.cols + 1; }
 };
 
-// Z'Z.
-Buffer<double> scatter_matrix(const Design& design, const Team& team);
+struct Scatter {
+  Buffer<double> sums;  // Z'Z.
+  Buffer<double> ranges;  // Of x, as from column_ranges.
+};
+Scatter scatter_matrix(const Design& design, const Team& team);
 
 // (Z p)'Z for each row p of `probes`. Where Z p is a small residual, this keeps the digits that
 // multiplying by Z'Z would lose.

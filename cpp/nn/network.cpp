@@ -14,11 +14,12 @@ class Pass {
  public:
   static constexpr size_t kVector = 64 / sizeof(Real), kMostLanes = 256;
 
-  Pass(const Architecture& net, const Real* parameters, const Rows& x, size_t lanes, bool learns)
+  // `parts` are as for predict().
+  Pass(const Architecture& net, std::vector<const Real*> parts, const Rows& x, size_t lanes, bool learns)
       : net_(net),
         x_(x),
         sparse_(thinly_filled(x)),
-        parameters_(parameters),
+        parts_(std::move(parts)),
         stride_(odd_lines(lanes)),
         factors_(stride_),
         losses_(stride_) {
@@ -39,17 +40,21 @@ class Pass {
     Real* inputs = values_[0].data();
     if (!sparse_) std::visit([&](const auto& x) { load_inputs(x, rows, begin, end, inputs); }, x_);
     const size_t lanes = round_up(end - begin, kVector);
-    const Real* weights = parameters_;
     for (size_t l = 0; l < net_.layers(); ++l) {
-      const size_t in = net_.units[l] + 1, out = net_.units[l + 1];
+      const size_t in = net_.units[l], out = net_.units[l + 1];
+      const auto multiply = [&](const Real* weights, size_t first, size_t depth) {
+        kernels_.multiply({weights, 1, out, &values_[l][first * stride_ + begin], stride_,
+                           &values_[l + 1][begin], stride_, out, lanes, depth, first > 0});
+      };
       if (l == 0 && sparse_) {
         multiply_stored(rows, begin, end);
+      } else if (parts_[2 * l + 1] == parts_[2 * l] + in * out) {
+        multiply(parts_[2 * l], 0, in + 1);
       } else {
-        kernels_.multiply({weights, 1, out, &values_[l][begin], stride_, &values_[l + 1][begin],
-                           stride_, out, lanes, in});
+        multiply(parts_[2 * l], 0, in);
+        multiply(parts_[2 * l + 1], in, 1);
       }
       kernels_.activate(net_.activations[l], &values_[l + 1][begin], out, stride_, lanes);
-      weights += in * out;
     }
   }
 
@@ -92,7 +97,7 @@ class Pass {
         }
       }
       if (l == 1) break;
-      kernels_.multiply({parameters_ + net_.offset(l - 1), out, 1, deltas + begin, stride_,
+      kernels_.multiply({parts_[2 * (l - 1)], out, 1, deltas + begin, stride_,
                          &deltas_[l - 1][begin], stride_, in, lanes, out});
       kernels_.chain(net_.activations[l - 2], &values_[l - 1][begin], &deltas_[l - 1][begin], in,
                      stride_, lanes);
@@ -161,10 +166,10 @@ class Pass {
     for (size_t lane = begin; lane < begin + round_up(end - begin, kVector); ++lane) {
       std::ranges::fill(sums, Real{0});
       const auto add = [&](size_t c, double value) {
-        kernels_.add_scaled(static_cast<Real>(value), parameters_ + c * out, sums.data(), out);
+        kernels_.add_scaled(static_cast<Real>(value), parts_[0] + c * out, sums.data(), out);
       };
       if (lane < end) sparse_->for_each_in_row(rows[lane], add);
-      add(sparse_->cols, 1);
+      kernels_.add_scaled(1, parts_[1], sums.data(), out);
       for (size_t u = 0; u < out; ++u) values_[1][u * stride_ + lane] = sums[u];
     }
   }
@@ -203,13 +208,21 @@ class Pass {
   const Architecture& net_;
   const Rows& x_;
   const Csr* sparse_;
-  const Real* parameters_;
+  const std::vector<const Real*> parts_;
   const size_t stride_;
   std::vector<Buffer<Real>> values_, deltas_, deltas_by_sample_;
   Buffer<Real> targets_, factors_, losses_;
   Buffer<size_t> column_starts_;
   Buffer<Input> by_column_;
 };
+
+template <class Real>
+std::vector<const Real*> parts_of(const Architecture& net, const Real* parameters) {
+  std::vector<const Real*> parts;
+  for (size_t l = 0; l < net.layers(); ++l)
+    parts.insert(parts.end(), {parameters + net.offset(l), parameters + net.offset(l + 1) - net.units[l + 1]});
+  return parts;
+}
 
 // Works out a batch's gradient. Threads share the samples on the way through, and then the weights,
 // so every sum has one order.
@@ -227,7 +240,7 @@ class Backpropagation {
         gradient_(gradient),
         lanes_(std::min(batch, Pass<Real>::kMostLanes)),
         team_(net.parameter_count() * lanes_ < (1 << 21) ? team.alone() : team),
-        pass_(net, parameters, lesson.x, lanes_, true) {
+        pass_(net, parts_of(net, parameters), lesson.x, lanes_, true) {
     for (size_t l = 0; l < net.layers(); ++l) {
       const size_t in = net.units[l], out = net.units[l + 1],
                    step = round_up(ceil_div(2048, out), 24);
@@ -330,15 +343,16 @@ double objective(const Architecture& net, const Lesson<Real>& lesson, const Real
 }
 
 template <class Real>
-Buffer<Real> predict(const Architecture& net, const Real* parameters, const Rows& x,
+Buffer<Real> predict(const Architecture& net, const std::vector<const Real*>& parts, const Rows& x,
                      const Team& team) {
   const Buffer<Index> rows = all_rows(row_count(x));
   Buffer<Real> outputs(rows.size() * net.units.back());
   const size_t lanes = std::min<size_t>(rows.size(), 8 * Pass<Real>::kVector);
   PerThread<std::optional<Pass<Real>>> passes(team);
-  team.for_chunks(rows.size(), chunk_for(net.parameter_count() / 8, lanes),
+  const size_t products = net.parameter_count() - net.offset(1) + row_work(x) * net.units[1];
+  team.for_chunks(rows.size(), chunk_for(products / 8, lanes),
                   [&](size_t begin, size_t end, size_t slot) {
-                    if (!passes[slot]) passes[slot].emplace(net, parameters, x, lanes, false);
+                    if (!passes[slot]) passes[slot].emplace(net, parts, x, lanes, false);
                     for (size_t first = begin; first < end; first += lanes) {
                       const size_t count = std::min(lanes, end - first);
                       passes[slot]->forward(&rows[first], 0, count);
@@ -353,7 +367,7 @@ Buffer<Real> predict(const Architecture& net, const Real* parameters, const Rows
                               std::span<const Index>, size_t, Real*, const Team&);        \
   template double objective(const Architecture&, const Lesson<Real>&, const Real*, Real*, \
                             const Team&);                                                 \
-  template Buffer<Real> predict(const Architecture&, const Real*, const Rows&, const Team&);
+  template Buffer<Real> predict(const Architecture&, const std::vector<const Real*>&, const Rows&, const Team&);
 BRISKFIT_INSTANTIATE(float)
 BRISKFIT_INSTANTIATE(double)
 

@@ -55,8 +55,9 @@ template <class Real>
 double objective(const Architecture& net, const Lesson<Real>& lesson, const Real* parameters,
                  Real* gradient, const Team& team);
 
+// `parts` are the first layer's weights, its biases, the second layer's weights, and so on.
 template <class Real>
-Buffer<Real> predict(const Architecture& net, const Real* parameters, const Rows& x,
+Buffer<Real> predict(const Architecture& net, const std::vector<const Real*>& parts, const Rows& x,
                      const Team& team);
 
 }  // namespace briskfit

@@ -128,6 +128,36 @@ void moments(const T* x, size_t cols, size_t count, const double* origin, double
   });
 }
 
+template <class T>
+void ranges(const T* x, size_t cols, size_t count, double* lows, double* highs) {
+  // Many rows at a time, because loading a range just after a masked store of it stalls.
+  constexpr size_t kRows = 32;
+  for (size_t first = 0; first < count; first += kRows) {
+    sweep<double>(cols, [&](auto get, auto put) BRISKFIT_LAMBDA {
+      Vec<double> low(kInf<double>), high(-kInf<double>), poison(0);
+      for (size_t i = first; i < lesser(count, first + kRows); ++i) {
+        const Vec<double> value = get(x + i * cols);
+        low = min(low, value);
+        high = max(high, value);
+        poison = poison | (value - value);
+      }
+      put(lows, min(low, get(lows)));
+      put(highs, select(isnan(get(highs)), get(highs), max(high, get(highs)) + poison));
+    });
+  }
+}
+
+template <class T>
+void shift(const T* x, size_t cols, size_t count, const double* origin, size_t stride, double* out) {
+  for (size_t i = 0; i < count; ++i, x += cols, out += stride) {
+    double* next = out;
+    sweep<double>(cols, [&](auto get, auto) BRISKFIT_LAMBDA {
+      store(next, get(x) - get(origin));
+      next += kLanes<double>;
+    });
+  }
+}
+
 template <class T, class Real>
 void center(const T* x, size_t cols, size_t count, const double* origin, double scale, Real* out) {
   for (size_t i = 0; i < count; ++i, x += cols, out += cols + 1) {
@@ -143,7 +173,7 @@ void center(const T* x, size_t cols, size_t count, const double* origin, double 
 
 template <class T>
 constexpr TypedRowKernels<T> kTyped{max_abs<T>, costs<T>,         move_rows<T>,
-                                    moments<T>, center<T, float>, center<T, double>};
+                                    moments<T>, ranges<T>, shift<T>, center<T, float>, center<T, double>};
 
 }  // namespace
 

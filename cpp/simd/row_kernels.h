@@ -39,6 +39,13 @@ struct TypedRowKernels {
   void (*moments)(const T* x, size_t cols, size_t count, const double* origin, double* sums,
                   double* squares);
 
+  // Widens each column's range to its values. Its high end turns NaN if one is not finite.
+  void (*ranges)(const T* x, size_t cols, size_t count, double* lows, double* highs);
+
+  // Writes x - origin as rows that start `stride` apart, and may spoil each up to a multiple of 8.
+  void (*shift)(const T* x, size_t cols, size_t count, const double* origin, size_t stride,
+                double* out);
+
   // Writes (x - origin) * scale as rows of cols + 1 values; the last is the row's squared length.
   void (*center_float)(const T* x, size_t cols, size_t count, const double* origin, double scale,
                        float* out);

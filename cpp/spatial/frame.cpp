@@ -99,12 +99,7 @@ double max_abs(const Rows& x, const Team& team) {
         });
       },
       x);
-  double largest = 0;
-  for (double part : parts) {
-    if (std::isnan(part)) return part;
-    largest = std::max(largest, part);
-  }
-  return largest;
+  return std::accumulate(parts.begin(), parts.end(), 0.0, larger);
 }
 
 double scale_for(double magnitude) {
@@ -168,45 +163,49 @@ std::vector<double> column_offsets(const DenseRows& x, size_t samples) {
       x);
 }
 
+void ColumnRanges::take(const DenseRows& x, size_t begin, size_t end) {
+  std::visit(
+      [&](const auto& rows) {
+        row_kernels(rows).ranges(rows.row(begin), rows.cols, end - begin, bounds_.data(),
+                                 bounds_.data() + rows.cols);
+      },
+      x);
+}
+
+void ColumnRanges::take(const ColumnRanges& other) {
+  const size_t cols = bounds_.size() / 2;
+  for (size_t c = 0; c < cols; ++c) {
+    bounds_[c] = std::min(bounds_[c], other.bounds_[c]);
+    bounds_[cols + c] = larger(bounds_[cols + c], other.bounds_[cols + c]);
+  }
+}
+
 Buffer<double> column_ranges(const Rows& x, const Team& team) {
   const size_t rows = row_count(x), cols = column_count(x);
   require(rows > 0 && cols > 0, "X is empty.");
-  const size_t chunk =
-      std::holds_alternative<Csr>(x) ? rows : std::max(chunk_for(cols / 4), ceil_div(rows, 16));
-  auto parts = team.map_chunks(rows, chunk, [&](size_t begin, size_t end, size_t) {
-    return std::visit(
-        [&]<class Matrix>(const Matrix& matrix) {
-          using T = typename Matrix::Value;
-          Buffer<T> low(cols, std::numeric_limits<T>::infinity()), high(cols, -low[0]);
-          std::vector<size_t> stored(kIsSparse<Matrix> ? cols : 0);
-          T* __restrict lows = low.data(), * __restrict highs = high.data();
-          const auto take = [=](size_t c, T value) {
-            lows[c] = value < lows[c] ? value : lows[c];
-            highs[c] = ((value > highs[c]) | (value != value)) ? value : highs[c];
-          };
-          for (size_t i = begin; i < end; ++i) {
-            matrix.for_each_in_row(i, [&](size_t c, double value) {
-              take(c, static_cast<T>(value));
-              if constexpr (kIsSparse<Matrix>) ++stored[c];
-            });
-          }
-          for (size_t c = 0; c < stored.size(); ++c) {
-            if (stored[c] < rows) take(c, 0);
-          }
-          Buffer<double> both(low.begin(), low.end());
-          both.insert(both.end(), high.begin(), high.end());
-          return both;
-        },
-        x);
-  });
-  for (const auto& part : parts) {
+  ColumnRanges whole(cols);
+  if (const Csr* sparse = std::get_if<Csr>(&x)) {
+    double *lows = whole.bounds().data(), *highs = lows + cols;
+    std::vector<size_t> stored(cols);
+    const auto take = [&](size_t c, double value) {
+      lows[c] = std::min(lows[c], value);
+      highs[c] = std::isfinite(value) ? std::max(highs[c], value) : std::nan("");
+      ++stored[c];
+    };
+    for (size_t i = 0; i < rows; ++i) sparse->for_each_in_row(i, take);
     for (size_t c = 0; c < cols; ++c) {
-      parts[0][c] = std::min(parts[0][c], part[c]);
-      if (double& high = parts[0][cols + c]; !std::isnan(high))
-        high = std::max(part[cols + c], high);
+      if (stored[c] < rows) take(c, 0);
     }
+    return std::move(whole.bounds());
   }
-  return std::move(parts[0]);
+  const auto measure = [&](size_t begin, size_t end, size_t) {
+    ColumnRanges part(cols);
+    part.take(as_dense(x), begin, end);
+    return part;
+  };
+  for (const ColumnRanges& part : team.map_chunks(rows, std::max(chunk_for(cols / 4), ceil_div(rows, 16)), measure))
+    whole.take(part);
+  return std::move(whole.bounds());
 }
 
 ColumnMoments column_moments(const Rows& x, const Team& team) {

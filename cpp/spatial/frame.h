@@ -19,6 +19,9 @@ struct Frame {
 // The largest magnitude, or NaN if a value is not finite.
 double max_abs(const Rows& x, const Team& team);
 
+// Keeps a NaN.
+inline double larger(double a, double b) { return a > b || a != a ? a : b; }
+
 // Takes `magnitude` to about 2^20, which leaves float32 room for sums of squares both ways.
 double scale_for(double magnitude);
 
@@ -34,7 +37,19 @@ struct ColumnMoments {
 };
 ColumnMoments column_moments(const Rows& x, const Team& team);
 
-// Each column's least value, and then each one's greatest, which is NaN if it has any.
+// Each column's least value, and then each one's greatest, which is NaN if one is not finite.
+class ColumnRanges {
+ public:
+  explicit ColumnRanges(size_t cols = 0) : bounds_(2 * cols, kInfinity) {
+    std::fill_n(bounds_.begin() + cols, cols, -kInfinity);
+  }
+  void take(const DenseRows& x, size_t begin, size_t end);
+  void take(const ColumnRanges& other);
+  Buffer<double>& bounds() { return bounds_; }
+
+ private:
+  Buffer<double> bounds_;
+};
 Buffer<double> column_ranges(const Rows& x, const Team& team);
 
 inline Rows as_rows(const DenseRows& x) {

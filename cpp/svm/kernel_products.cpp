@@ -88,12 +88,7 @@ void KernelProducts<Real>::add_linear(const Changes& changes, std::span<const In
                        kernels.dot_rows(pointers_to(part).data(), part.size(), w_.data(), w_.size(),
                                         dots.data());
                      for (size_t i = 0; i < part.size(); ++i) {
-                       const SparseRow row =
-                           rows.sparse() ? rows.sparse_row(problem_.rows[part[i]]) : SparseRow{};
-                       double dot = dots[i];
-                       for (size_t at = 0; at < row.size; ++at)
-                         dot += row.values[at] * w_[row.columns[at]];
-                       outputs[part[i]] += dot;
+outputs[part[i]] += rows.sparse() ? rows.sparse_row(problem_.rows[part[i]]).dot(w_.data()) : dots[i];
                      }
                    });
   rows.sparse() ? for_each_stored([](double& weight, double) { weight = 0; })

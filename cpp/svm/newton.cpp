@@ -3,6 +3,7 @@
 #include <array>
 #include <numeric>
 
+#include "linear/cholesky.h"
 #include "spatial/gram.h"
 
 namespace briskfit {
@@ -26,20 +27,7 @@ class Cholesky {
   bool factor(std::vector<double> matrix, size_t size, const Team& team) {
     size_ = size;
     upper_ = std::move(matrix);
-    std::vector<const double*> earlier(size);
-    std::vector<double> factors(size);
-    for (size_t i = 0; i < size; ++i) {
-      for (size_t k = 0; k < i; ++k) {
-        earlier[k] = row(k) + i;
-        factors[k] = -row(k)[i];
-      }
-      gram_kernels<double>().add_rows(earlier.data(), factors.data(), i, size - i, row(i) + i);
-      if (!(row(i)[i] > 0)) return false;
-      const double scale = 1 / std::sqrt(row(i)[i]);
-      for (size_t j = i; j < size; ++j) row(i)[j] *= scale;
-      if (i % 64 == 63) team.poll();
-    }
-    return true;
+    return factor_in_place(upper_.data(), size, 0, team) == size;
   }
 
   void solve(std::vector<double>& x) {

@@ -5,12 +5,12 @@ Every route works on columns scaled to equal length, so that units never decide 
 
 import math
 import warnings
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 from scipy import linalg, optimize
-from scipy.sparse.linalg import LinearOperator, lsqr
 from sklearn.exceptions import ConvergenceWarning
 
 from briskfit._checks import Array, Engine, Rows, same_kind_as
@@ -37,7 +37,7 @@ class LeastSquares:
         X: Rows,
         Y: Array,
         weights: Array | None,
-        ranges: Array,
+        check_magnitude: Callable[[float], None],
         centered: bool,
         engine: Engine,
         work: Work,
@@ -50,16 +50,25 @@ class LeastSquares:
         self._rounding = 2 * float(np.finfo(X.dtype).eps)
         # Repeated values, as in one-hot columns, round the same way, so their errors add up.
         self._summing_error = max(self._rows * math.ulp(1), 1e-13)
-        self._is_constant = np.equal(*ranges)
+        # The first pass over X, whichever route makes it, finds each column's range.
+        self._check_magnitude, self.ranges = check_magnitude, np.empty(0)
 
     def solve(self, positive: bool, cutoff: float, sparse_tol: float) -> Solution:
         """Singular values below `cutoff` times the largest count as zero, as do those of noise."""
         if sp.issparse(self._X) and self._features > _MOST_SPARSE_COLUMNS and not positive:
             return self._by_iteration(sparse_tol)
         self._cutoff = max(cutoff, 8 * self._rounding, self._summing_error)
-        if self._rows > self._features and (solution := self._by_normal_equations(positive)):
-            return solution
-        return self._by_orthogonal_factors(positive)
+        if self._rows > self._features:
+            solution = self._by_normal_equations(positive)
+        else:
+            solution = None if positive else self._by_products_of_rows()
+        return solution or self._by_orthogonal_factors(positive)
+
+    def _note_ranges(self, ranges: Array | None = None) -> None:
+        if not self.ranges.size:
+            ranges = self._engine.column_ranges(self._X, self._work) if ranges is None else ranges
+            self._check_magnitude(float(np.abs(ranges).max()))
+            self.ranges, self._is_constant = ranges, np.equal(*ranges)
 
     def _scales(self, lengths: Array, x_mean: Array) -> Array:
         """Column lengths, raised where the rounding of an offset would pass the cutoff."""
@@ -73,7 +82,8 @@ class LeastSquares:
             step = max(self._rows // 16, 1)
             sample = np.hstack([same_kind_as(X[::step], sparse=False), Y[::step]])
             shift = np.sort(sample, axis=0)[len(sample) // 2]
-        sums = self._engine.scatter(X, Y, self._weights, shift, None, self._work)
+        sums, ranges = self._engine.scatter(X, Y, self._weights, shift, self._work)
+        self._note_ranges(ranges)
         offsets = sums[-1, :-1] / self._total * self._centered
         scatter = sums[:-1, :-1] - np.outer(offsets, sums[-1, :-1])
         squares, means = np.diag(scatter)[:d], shift + offsets
@@ -84,38 +94,79 @@ class LeastSquares:
         if np.any(squares[~self._is_constant] < 1e-290):  # The squares may have underflowed.
             return None
         lengths = np.sqrt(squares[used])
-        gram = scatter[np.ix_(used, used)] / np.outer(lengths, lengths)
-        factor, failed = linalg.lapack.dpotrf(gram)
-        if failed:
-            return None
-        inverse_condition = linalg.lapack.dpocon(factor, np.abs(gram).sum(axis=0).max())[0]
-        shrinkage = (lengths / self._scales(lengths, means[used])).min()
+        gram = scatter[_square(used, d)] / np.outer(lengths, lengths)
+        upper = self._engine.cholesky(gram, 1 / _REFINABLE, self._work)
+        is_basic = np.diag(upper) > 0
+        basic, dependent = used[is_basic], used[~is_basic]
+        within = _square(np.flatnonzero(is_basic), len(used))
+        factor, basic_lengths = upper[within], lengths[is_basic, None]
+        inverse_condition = _inverse_condition(factor, gram[within])
+        scales = self._scales(np.sqrt(squares), means[:d])
+        shrinkage = (lengths / scales[used]).min()
         least = max(1 / _REFINABLE, self._summing_error, (10 * self._cutoff / shrinkage) ** 2)
-        if inverse_condition < least:
-            return None
-        is_exact = inverse_condition > 1 / _WELL_CONDITIONED
-        if positive and not is_exact:
+        is_exact = inverse_condition > 1 / _WELL_CONDITIONED and len(dependent) == 0
+        if inverse_condition < least or (positive and not is_exact):
             return None
 
         def solved(moments: Array) -> Array:
-            scaled = moments[used] / lengths[:, None]
-            result = np.zeros((d, Y.shape[1]))
-            if positive:
-                result[used] = _non_negative(factor, linalg.solve_triangular(factor, scaled, "T"))
-            else:
-                result[used] = linalg.lapack.dpotrs(factor, scaled)[0]
-            result[used] /= lengths[:, None]
-            return result
+            scaled = moments[basic] / basic_lengths
+            if not positive:
+                return _solved(factor, scaled) / basic_lengths
+            return _non_negative(factor, linalg.solve_triangular(factor, scaled, "T")) / basic_lengths
 
-        coefficients = solved(scatter[:d, d:])
+        # Columns that seem to depend on the basic ones are fitted along with the targets.
+        fitted, extra = np.r_[dependent, d : len(shift)], len(dependent)
+        found = solved(scatter[:d, fitted])
         if not is_exact:
-            probes = np.vstack([-coefficients, np.eye(Y.shape[1])])
-            probes = np.vstack([probes, -offsets @ probes]).T
-            moments = self._engine.scatter(X, Y, self._weights, shift, probes, self._work).T
-            coefficients += solved(moments[:d] - np.outer(offsets[:d], moments[-1]))
-        root = np.zeros((d, d))
-        root[np.ix_(used, used)] = factor * lengths
-        return Solution(coefficients, means[:d], means[d:], len(used), root)
+            probes = np.zeros((len(fitted), len(sums)))
+            probes[:, basic], probes[np.arange(len(fitted)), fitted] = -found.T, 1
+            probes[:, -1] = -np.einsum("ij,j->i", probes[:, :-1], offsets)
+            moments = self._engine.scatter_times(X, Y, self._weights, shift, probes, self._work).T
+            moments = moments[:-1] - np.outer(offsets, moments[-1])
+            step = solved(moments)
+            found += step
+            # Each residual's squared length, from the rows themselves, after that step.
+            left = np.einsum("ij,ji->i", probes[:, :-1], moments) - (step * moments[basic]).sum(0)
+            if np.sum(left[:extra] / np.square(scales[dependent])) > self._cutoff**2:
+                return None
+        coefficients, root = np.zeros((d, Y.shape[1])), np.zeros((d, d))
+        coefficients[basic] = found[:, extra:]
+        if extra:
+            # Rounding in a share that is truly zero would count for much between unlike units.
+            shares = found[:, :extra]
+            shares[np.abs(shares) * basic_lengths < 1e-14 * np.sqrt(squares[dependent])] = 0
+            directions = np.zeros((len(basic), d))
+            directions[np.arange(len(basic)), basic], directions[:, dependent] = 1, shares
+            directions *= basic_lengths / scales
+            coefficients = _shortest(directions, found[:, extra:] * basic_lengths, scales, squares > 0)
+        root[_square(used, d)] = upper * lengths
+        return Solution(coefficients, means[:d], means[d:], len(basic), root)
+
+    def _by_products_of_rows(self) -> Solution | None:
+        """With no more rows than columns, the shortest solution is a combination of the rows."""
+        self._note_ranges()
+        d, everything = self._features, slice(None)
+        means, centered = self._centering([everything])
+        table = centered(everything)
+        X, Y = table[:, :d], table[:, d:]
+        if not 1e-100 < (size := np.abs(X).max()) < 1e100:
+            return None
+        gram = X @ X.T
+        if self._centered:
+            # Centred rows have one dependence. Filling it in changes nothing for centred targets.
+            roots = np.sqrt(self._row_weights() / self._total)
+            gram += np.outer(roots, roots * (np.trace(gram) / len(gram)))
+        factor = self._engine.cholesky(gram, 0, self._work)
+        inverse_condition = _inverse_condition(factor, gram)
+        # No singular value may come near the cutoff once the columns are scaled.
+        largest = self._scales(np.sqrt(np.einsum("ij,ij->j", X, X)), means[:d]).max()
+        least = max(1 / _REFINABLE, d * (10 * self._cutoff * largest / size) ** 2)
+        if not inverse_condition > least:
+            return None
+        coefficients = np.zeros((d, Y.shape[1]))
+        for _ in range(3):  # Two steps of refinement follow the first.
+            coefficients += X.T @ _solved(factor, Y - X @ coefficients)
+        return Solution(coefficients, means[:d], means[d:], self._rows - self._centered, X)
 
     def _blocks(self, step: int) -> "list[slice]":
         return [slice(start, start + step) for start in range(0, self._rows, step)]
@@ -123,24 +174,39 @@ class LeastSquares:
     def _block(self, rows: slice) -> Array:
         return np.hstack([same_kind_as(self._X[rows], sparse=False), self._Y[rows]])
 
-    def _by_orthogonal_factors(self, positive: bool) -> Solution:
-        d, width = self._features, self._features + self._Y.shape[1]
-        blocks = self._blocks(max(4 * width, (1 << 16) // width))
-        weights = np.ones(self._rows) if self._weights is None else self._weights
+    def _row_weights(self) -> Array:
+        return np.ones(self._rows) if self._weights is None else self._weights
+
+    def _centering(self, blocks: "list[slice]") -> tuple[Array, Callable[[slice], Array]]:
+        """The means of [X, Y], and a function that gives a block of it, centred and weighted."""
+        weights = self._row_weights()
         # Two steps, so that a constant column becomes exactly zero and an offset costs no digits.
         first = int(weights.argmax())
         anchor = self._block(slice(first, first + 1))[0] * self._centered
         offsets = sum(weights[rows] @ (self._block(rows) - anchor) for rows in blocks) / self._total
         offsets *= self._centered
 
+        def centered(rows: slice) -> Array:
+            block = self._block(rows)
+            block -= anchor
+            block -= offsets
+            return block if self._weights is None else block * np.sqrt(weights[rows, None])
+
+        return anchor + offsets, centered
+
+    def _by_orthogonal_factors(self, positive: bool) -> Solution:
+        self._note_ranges()
+        d, width = self._features, self._features + self._Y.shape[1]
+        blocks = self._blocks(max(4 * width, (1 << 16) // width))
+        means, centered = self._centering(blocks)
+
         # A QR factorisation of [X, Y], a block of rows at a time.
         reduced = np.empty((0, width))
         for rows in blocks:
-            block = (self._block(rows) - anchor - offsets) * np.sqrt(weights[rows, None])
-            reduced = np.vstack([reduced, block])
+            reduced = np.vstack([reduced, centered(rows)])
             if len(reduced) > width:
                 reduced = linalg.qr(reduced, mode="raw", overwrite_a=True, check_finite=False)[1]
-        root, targets, means = reduced[:d, :d], reduced[:d, d:], anchor + offsets
+        root, targets = reduced[:d, :d], reduced[:d, d:]
         if len(reduced) <= width:
             root, targets = reduced[:, :d], reduced[:, d:]
 
@@ -157,12 +223,13 @@ class LeastSquares:
         return Solution(coefficients, means[:d], means[d:], rank, root)
 
     def _by_iteration(self, tol: float) -> Solution:
+        self._note_ranges()
         X, Y = self._X.astype(np.float64, copy=False), self._Y
-        weights = np.ones(self._rows) if self._weights is None else self._weights
-        roots, transposed = np.sqrt(weights), X.T
-        x_mean = transposed @ weights / self._total * self._centered
-        y_mean = weights @ Y / self._total * self._centered
-        squares = X.power(2).T @ weights
+        weights = self._row_weights()
+        x_mean = X.T @ weights / self._total * self._centered
+        # BLAS would wake its threads, which then spin on the cores that the iteration needs.
+        y_mean = np.einsum("i,ij->j", weights, Y) / self._total * self._centered
+        squares = sp.csc_array((X.data**2, X.indices, X.indptr), X.shape[::-1]) @ weights
         lengths = np.sqrt(np.maximum(squares - self._total * x_mean**2, 1e-12 * squares))
         # Centring leaves a constant column only its rounding, which must not be fitted.
         if self._centered:
@@ -170,26 +237,39 @@ class LeastSquares:
         # Scaling would change which solution is the shortest, so only columns in far smaller or
         # larger units than the rest, which the iteration would otherwise miss, are brought in.
         typical = np.median(lengths[lengths > 0]) if lengths.any() else 1
-        scales = lengths / np.clip(lengths, typical / 100, typical * 100)
-        scales[lengths == 0] = np.inf
-        operator = LinearOperator(
-            X.shape,
-            lambda v: roots * (X @ (v / scales) - x_mean @ (v / scales)),
-            lambda u: (transposed @ (roots * u) - x_mean * (roots @ u)) / scales,
-            dtype=np.float64,
-        )
-        columns = []
-        for target in (Y - y_mean).T:
-            options = {"atol": tol, "btol": tol, "conlim": 0, "iter_lim": 10 * min(X.shape) + 100}
-            column, reason = lsqr(operator, roots * target, **options)[:2]
-            if reason == 7:
+        limited = np.clip(lengths, typical / 100, typical * 100)
+        factors = np.divide(limited, lengths, out=np.zeros(len(lengths)), where=lengths > 0)
+        # With the matrix and the target near 1 in size, no product in the iteration can overflow.
+        roots = np.sqrt(weights / weights.max())
+        factors *= math.sqrt(weights.max()) / typical
+        columns, most_steps = [], 10 * min(X.shape) + 100
+        for target in (Y - y_mean).T * roots:
+            size = np.abs(target).max() or 1
+            column, converged = self._engine.lsqr(
+                X, roots, x_mean, factors, target / size, tol, most_steps, self._work
+            )
+            if not converged:
                 warnings.warn(
                     f"The sparse solver stopped short of tol={tol}. Raise tol, or pass a dense X.",
                     ConvergenceWarning,
                     stacklevel=5,
                 )
-            columns.append(column / scales)
+            columns.append(column * size * factors)
         return Solution(np.column_stack(columns), x_mean, y_mean)
+
+
+def _square(chosen: Array, size: int) -> Any:
+    """Indexes those rows and columns of a matrix; without a copy, if they are its first `size`."""
+    return np.s_[:size, :size] if len(chosen) == size else np.ix_(chosen, chosen)
+
+
+# LAPACK reads by column, so the transpose of an upper factor serves as a lower one without a copy.
+def _inverse_condition(factor: Array, matrix: Array) -> float:
+    return linalg.lapack.dpocon(factor.T, np.abs(matrix).sum(axis=0).max(), "L")[0]
+
+
+def _solved(factor: Array, targets: Array) -> Array:
+    return linalg.lapack.dpotrs(factor.T, targets, lower=True)[0]
 
 
 def _non_negative(matrix: Array, targets: Array) -> Array:

@@ -1,5 +1,6 @@
 """Linear regression."""
 
+import functools
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -13,13 +14,16 @@ from sklearn.utils._param_validation import Interval
 from briskfit._checks import Array, Rows, as_rows, check_values, checked_rows, checked_weights
 from briskfit._estimator import Estimator, unchanged_on_error
 from briskfit._least_squares import LeastSquares
+from briskfit._tables import plain_columns
 from briskfit._targets import checked_quantities
 from briskfit._threads import work_for
 
-# `singular_` costs more than the rest of a wide fit, so it waits for its first use, unless the
-# matrix that it needs would have more values than this.
-_LARGEST_KEPT_ROOT = 1 << 18
+# `singular_` costs more than the rest of a wide fit, so it waits for its first use. A saved model
+# holds the matrix that it needs only if that has at most this many values.
+_LARGEST_SAVED_ROOT = 1 << 18
 _DEFAULT_TOL = 1e-6
+# For more, BLAS gains more on the products than it loses by a second pass over X.
+_MOST_ENGINE_TARGETS = 8
 
 
 class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
@@ -83,41 +87,55 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
         """Fit the rows of X to y, of one or several columns, and return self."""
         work = work_for(self.n_jobs)
         rows = as_rows(X, work=work)
-        ranges = self._engine.column_ranges(rows, work)
-        check_values(float(np.abs(ranges).max()), rows, X)
         self._note_features(X, y)
         y = checked_quantities(y, rows, several=True)
         weights = checked_weights(sample_weight, rows)
         self._singular_count = min(rows.shape)
+        check = functools.partial(check_values, rows=rows, original=X)
         if weights is not None and not weights.all():
+            check(self._engine.max_abs(rows, work))
             rows, y, weights = rows[weights > 0], y[weights > 0], weights[weights > 0]
-            ranges = self._engine.column_ranges(rows, work)
         problem = LeastSquares(
-            rows, y.reshape(len(y), -1), weights, ranges, self.fit_intercept, self._engine, work
+            rows, y.reshape(len(y), -1), weights, check, self.fit_intercept, self._engine, work
         )
         found = problem.solve(self.positive, self.tol * (self.tol > _DEFAULT_TOL), self.tol)
         with np.errstate(over="ignore", invalid="ignore"):
             coefficients = found.coefficients.T.astype(rows.dtype, order="C")
             # The intercept makes up for the rounding of the coefficients at the mean.
-            intercepts = (found.y_mean - coefficients @ found.x_mean).astype(rows.dtype)
+            intercepts = (found.y_mean - (coefficients * found.x_mean).sum(axis=1)).astype(rows.dtype)
         if not (np.isfinite(coefficients).all() and np.isfinite(intercepts).all()):
             raise ValueError(f"The coefficients are too large for {rows.dtype}. Rescale X or y.")
         self.coef_ = coefficients[0] if y.ndim == 1 else coefficients
         self.intercept_ = intercepts[0] if y.ndim == 1 else intercepts
         if not self.fit_intercept:
             self.intercept_ = 0.0
-        self.data_min_, self.data_max_ = ranges
+        self.data_min_, self.data_max_ = problem.ranges
         self._rank, self._root = found.rank, found.root
-        if found.root is not None and found.root.size > _LARGEST_KEPT_ROOT:
-            self._root = linalg.svdvals(found.root, check_finite=False)
         return self
 
     def predict(self, X: Any) -> Array:
         """Return ``X @ coef_.T + intercept_``."""
-        rows = self._query_rows(X)
-        if np.shape(self.coef_)[-1:] != rows.shape[1:]:
+        self._require_fit(X)
+        work = work_for(self.n_jobs)
+        # A table is stored by column, and one pass over it takes less time than making rows.
+        columns = plain_columns(X)
+        rows = as_rows(X, work=work) if columns is None else columns.T
+        coefficients = np.asarray(self.coef_)
+        if coefficients.ndim > 2 or coefficients.shape[-1:] != rows.shape[1:]:
+            self._query_rows(X)
             raise ValueError(f"coef_ must have {rows.shape[1]} columns: the model was altered.")
-        return rows @ np.transpose(self.coef_) + self.intercept_
+        table = coefficients.reshape(-1, rows.shape[1])
+        if len(table) > _MOST_ENGINE_TARGETS:
+            return self._query_rows(X) @ table.T + self.intercept_
+        intercepts = np.zeros(len(table))
+        intercepts += self.intercept_
+        values, magnitude = self._engine.linear_outputs(
+            rows if columns is None else columns, columns is not None, table, intercepts, work
+        )
+        check_values(max(magnitude, 1), rows, X)
+        self._check_columns(X)
+        values = values.astype(np.result_type(rows.dtype, table.dtype), copy=False)
+        return values if coefficients.ndim == 2 else values[:, 0]
 
     def in_range(self, X: Any) -> Array:
         """Return whether each row lies, in every column, within the range seen in training.
@@ -145,9 +163,10 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
         self._require_fit()
         if self._root is None:
             raise AttributeError("The sparse iteration does not find the singular values.")
-        values = self._root if self._root.ndim == 1 else linalg.svdvals(self._root)
+        if self._root.ndim == 2:
+            self._root = linalg.svdvals(self._root, check_finite=False)
         # Rows of zero weight were dropped, and with them some values that are zero.
-        return np.pad(values, (0, self._singular_count))[: self._singular_count].astype(
+        return np.pad(self._root, (0, self._singular_count))[: self._singular_count].astype(
             self.coef_.dtype
         )
 
@@ -156,9 +175,17 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
         tags.input_tags.sparse = True
         return tags
 
+    def __getstate__(self) -> dict[str, Any]:
+        if np.size(vars(self).get("_root")) > _LARGEST_SAVED_ROOT:
+            self._root = self.singular_
+        return super().__getstate__()
+
     def _query_rows(self, X: Any) -> Rows:
         self._require_fit(X)
         rows, _ = checked_rows(X, self._engine, work_for(self.n_jobs), beside=1)
+        self._check_columns(X)
+        return rows
+
+    def _check_columns(self, X: Any) -> None:
         if "n_features_in_" in vars(self):  # Absent if the user set coef_ and intercept_ by hand.
             self._check_features(X)
-        return rows

@@ -91,7 +91,8 @@ class BaseMLP(Estimator):
         if is_first:
             self._key = int(check_random_state(self.random_state).randint(2**63, dtype=np.int64))
             self._initialize([rows.shape[1], *self._hidden_units(), targets.shape[1]], rows.dtype)
-        layout, parameters = self._network()
+        layout, parts = self._network(np.float32)
+        parameters = network.packed(parts)
         if targets.shape[1] != self.n_outputs_:
             raise ValueError(
                 f"y needs {targets.shape[1]} outputs, but the network has {self.n_outputs_}. "
@@ -106,7 +107,8 @@ class BaseMLP(Estimator):
         else:
             parameters = self._fit_in_steps(layout, parameters, lesson, incremental, work)
         network.require_finite(parameters)
-        self.coefs_, self.intercepts_ = network.unpacked(parameters, layout.units)
+        parts = network.unpacked(parameters.copy(), layout.units)
+        self.coefs_, self.intercepts_ = parts[::2], parts[1::2]
 
     def _hidden_units(self) -> list[int]:
         sizes = np.ravel(self.hidden_layer_sizes).tolist()
@@ -131,24 +133,22 @@ class BaseMLP(Estimator):
         self.loss_curve_, self.best_loss_ = [], None
         self.validation_scores_ = self.best_validation_score_ = None
 
-    def _network(self) -> tuple[Layout, Array]:
+    def _network(self, least_dtype: Any) -> tuple[Layout, list[Array]]:
         """The fitted attributes are the model, so that users may set them."""
         shapes = [np.shape(weights) for weights in self.coefs_]
         units = [self.n_features_in_, *(np.size(biases) for biases in self.intercepts_)]
         if not shapes or shapes != list(itertools.pairwise(units)) or units[-1] != self.n_outputs_:
             raise ValueError("coefs_ and intercepts_ do not fit each other: the model was altered.")
         activations = [self.activation] * (len(shapes) - 1) + [self.out_activation_]
-        dtype = np.float32 if np.asarray(self.coefs_[0]).dtype == np.float32 else np.float64
-        return Layout(units, activations), network.packed(self.coefs_, self.intercepts_, dtype)
+        dtype = least_dtype if np.asarray(self.coefs_[0]).dtype == np.float32 else np.float64
+        return Layout(units, activations), network.in_turn(self.coefs_, self.intercepts_, dtype)
 
     def _outputs(self, X: Any) -> Array:
         self._require_fit(X)
         work = work_for(self.n_jobs)
         rows, _ = checked_rows(X, self._engine, work, beside=1)
         self._check_features(X)
-        layout, parameters = self._network()
-        parameters = parameters.astype(np.result_type(parameters, rows.dtype), copy=False)
-        return network.predictions(self._engine, layout, parameters, rows, work)
+        return network.predictions(self._engine, *self._network(rows.dtype), rows, work)
 
     def _fit_lbfgs(self, layout: Layout, start: Array, lesson: Lesson, work: Work) -> Array:
         with progress_bar(work, self.verbose, type(self).__name__, "loss") as shown:
@@ -235,7 +235,8 @@ class BaseMLP(Estimator):
 
     def _validate(self, layout: Layout, parameters: Array, held_out: Lesson, work: Work) -> float:
         """Score the held-out rows, and return the gain on the best score, or NaN on divergence."""
-        outputs = self._engine.network_outputs(layout, parameters, held_out.X, work)
+        parts = network.unpacked(parameters, layout.units)
+        outputs = self._engine.network_outputs(layout, parts, held_out.X, work)
         score = math.nan
         if math.isfinite(self.loss_) and np.isfinite(outputs).all():
             with np.errstate(over="ignore", invalid="ignore"):

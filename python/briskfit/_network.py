@@ -56,19 +56,24 @@ class Update(NamedTuple):
     epsilon: float = 0.0
 
 
-def packed(weights: Sequence[Any], biases: Sequence[Any], dtype: Any) -> Array:
+def in_turn(weights: Sequence[Any], biases: Sequence[Any], dtype: Any) -> list[Array]:
+    """Each layer's weights and then its biases, copied only if the engine could not read them."""
     parts = itertools.chain(*zip(weights, biases, strict=True))
-    return np.concatenate([np.ravel(part) for part in parts], dtype=dtype)
+    return [np.ascontiguousarray(part, dtype) for part in parts]
 
 
-def unpacked(parameters: Array, units: Sequence[int]) -> tuple[list[Array], list[Array]]:
-    weights, biases, start = [], [], 0
+def packed(parts: list[Array]) -> Array:
+    return np.concatenate(parts, axis=None)
+
+
+def unpacked(parameters: Array, units: Sequence[int]) -> list[Array]:
+    """Views of the parameters, as `in_turn` gives them."""
+    parts, start = [], 0
     for inputs, outputs in itertools.pairwise(units):
-        layer = parameters[start : start + (inputs + 1) * outputs].reshape(-1, outputs).copy()
-        weights.append(layer[:-1])
-        biases.append(layer[-1])
+        layer = parameters[start : start + (inputs + 1) * outputs].reshape(-1, outputs)
+        parts += layer[:-1], layer[-1]
         start += layer.size
-    return weights, biases
+    return parts
 
 
 def uniform_values(engine: Engine, key: int, layer: int, bound: float, *shape: int) -> Array:
@@ -114,8 +119,8 @@ class Trainer:
         return loss, outputs
 
 
-def predictions(engine: Engine, layout: Layout, parameters: Array, X: Rows, work: Work) -> Array:
-    outputs = engine.network_outputs(layout, parameters, X, work)
+def predictions(engine: Engine, layout: Layout, parts: list[Array], X: Rows, work: Work) -> Array:
+    outputs = engine.network_outputs(layout, parts, X, work)
     if not np.isfinite(outputs).all():
         raise ValueError(
             f"The network's outputs are not finite: X or the weights are too large for "

@@ -35,16 +35,29 @@ def plain_rows(X: Any, work: Work) -> Any:
         return in_c_order(X, work) if X.ndim == 2 and X.size and _holds_numbers(X.dtype) else None
     if type(X) in _CSR:
         return X if X.ndim == 2 and all(X.shape) and X.dtype in FLOATS else None
-    if not (_is_pandas(X, "DataFrame") and all(X.shape)):
+    if (common := _common_type(X)) is None:
         return None
-    dtypes = set(X.dtypes.tolist())
-    if not all(map(_holds_numbers, dtypes)):
-        return None
-    common = np.result_type(*dtypes)
-    if len(dtypes) == 1 or len(X) < _LONG_TABLE:
+    if len(X) < _LONG_TABLE or len(set(X.dtypes.tolist())) == 1:
         return in_c_order(X.to_numpy(common), work)
     columns = [column.to_numpy()[:, None] for _, column in X.items()]
     return _briskfit.rows_from_columns(columns, common == np.float32, work)
+
+
+def plain_columns(X: Any) -> NDArray[Any] | None:
+    """The transpose of X as floats in C order, if X is stored by column. Otherwise None."""
+    if (common := _common_type(X)) is not None:
+        X = X.to_numpy(common if common in FLOATS else np.float64)
+    is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in FLOATS
+    is_by_column = is_matrix and X.flags.f_contiguous and not X.flags.c_contiguous
+    return X.T if is_by_column and X.flags.aligned else None
+
+
+def _common_type(X: Any) -> Any:
+    """The dtype that holds all the columns of a DataFrame of plain numbers. Otherwise None."""
+    if not (_is_pandas(X, "DataFrame") and all(X.shape)):
+        return None
+    dtypes = set(X.dtypes.tolist())
+    return np.result_type(*dtypes) if all(map(_holds_numbers, dtypes)) else None
 
 
 def in_c_order(X: NDArray[Any], work: Work) -> NDArray[Any]:

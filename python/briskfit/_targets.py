@@ -8,8 +8,10 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_y
 
+from briskfit import _briskfit
 from briskfit._checks import Array, Rows, check_magnitude
 from briskfit._tables import plain_vector
+from briskfit._threads import Work
 
 
 def _checked(y: Any, X: Rows, several: bool, numeric: bool) -> Array:
@@ -29,7 +31,7 @@ def _checked(y: Any, X: Rows, several: bool, numeric: bool) -> Array:
 def checked_quantities(y: Any, X: Rows, *, several: bool = False) -> Array:
     """y as float64: a vector, or if `several` allows it a matrix with a column for each target."""
     values = np.ascontiguousarray(_checked(y, X, several, numeric=True), dtype=np.float64)
-    if not np.isfinite(largest := np.abs(values).max()):
+    if not np.isfinite(largest := _briskfit.max_abs(values.reshape(len(values), -1), Work(1))):
         raise ValueError("Input y contains NaN or infinity. Drop those rows.")
     check_magnitude(largest, "y")
     return values

@@ -61,7 +61,7 @@ def route(monkeypatch):
             LeastSquares, f"_by_{name}", lambda *args: tried.append(name) or method(*args)
         )
 
-    for name in ("normal_equations", "orthogonal_factors", "iteration"):
+    for name in ("normal_equations", "products_of_rows", "orthogonal_factors", "iteration"):
         watch(name)
     return tried
 

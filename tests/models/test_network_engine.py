@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 from briskfit import _briskfit
-from briskfit._network import Layout, Lesson, Trainer, Update
+from briskfit._network import Layout, Lesson, Trainer, Update, unpacked
 from briskfit._threads import work_for
 from briskfit.reference import _engine as twin
 
@@ -43,7 +43,7 @@ def setting(units, rows, hidden="tanh", head=("softmax", True), dtype=np.float64
 
 
 def evaluated(engine, layout, parameters, lesson, work=WORK):
-    outputs = engine.network_outputs(layout, parameters, lesson.X, work)
+    outputs = engine.network_outputs(layout, unpacked(parameters, layout.units), lesson.X, work)
     return outputs, *engine.network_objective(layout, parameters, lesson, True, work)
 
 

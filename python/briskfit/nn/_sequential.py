@@ -166,9 +166,9 @@ class Sequential:
                 if shown.progress:
                     shown.progress(epoch + 1, loss)
         network.require_finite(trainer.parameters)
-        weights, biases = network.unpacked(trainer.parameters, layout.units)
+        parts = network.unpacked(trainer.parameters.copy(), layout.units)
         history = {name: [line[at] for line in lines] for at, name in enumerate(names)}
-        vars(self).update(_weights=weights, _biases=biases, _memory=trainer.memory)
+        vars(self).update(_weights=parts[::2], _biases=parts[1::2], _memory=trainer.memory)
         self._feature_names = self._feature_names or _columns(x)
         self.history = History(history, list(range(epochs)))
         return self.history
@@ -177,8 +177,8 @@ class Sequential:
         """Return the last layer's outputs, of shape (n_samples, units)."""
         work = work_for(self.n_jobs)
         rows = self._rows(x, work)
-        parameters = self._parameters(rows.dtype)
-        return network.predictions(self._engine, self._layout(), parameters, rows, work)
+        parts = network.in_turn(self._weights, self._biases, rows.dtype)
+        return network.predictions(self._engine, self._layout(), parts, rows, work)
 
     def evaluate(
         self,
@@ -261,7 +261,7 @@ class Sequential:
         return Layout(units, [ACTIVATIONS[layer.activation] for layer in self.layers])
 
     def _parameters(self, dtype: Any) -> Array:
-        return network.packed(self._weights, self._biases, dtype)
+        return network.packed(network.in_turn(self._weights, self._biases, dtype))
 
     def _rows(self, x: Any, work: Work) -> Rows:
         if not self.layers:
@@ -316,7 +316,8 @@ class Sequential:
         loss, _ = self._engine.network_objective(layout, parameters, lesson, False, work)
         if not self._metrics:
             return [loss]
-        outputs = self._engine.network_outputs(layout, parameters, lesson.X, work)
+        parts = network.unpacked(parameters, layout.units)
+        outputs = self._engine.network_outputs(layout, parts, lesson.X, work)
         return [loss, *self._metric_values(outputs, lesson)]
 
 

@@ -1,6 +1,6 @@
 """The functions of the compiled extension, in textbook NumPy. Nothing here imports it."""
 
-from .base import column_moments, column_ranges, max_abs, random_words, scatter
+from .base import column_moments, column_ranges, max_abs, random_words
 from .ga import cross, decode_bits, evaluate_compiled, mutate, pareto_fronts, select, survive
 from .kmeans import (
     center_costs,
@@ -10,6 +10,7 @@ from .kmeans import (
     seed_centers,
     silhouettes,
 )
+from .linear import cholesky, linear_outputs, lsqr, scatter, scatter_times
 from .neighbors import CoreIndex, Index, dbscan, dbscan_of_graph, to_lists
 from .networks import network_objective, network_outputs, train_epoch
 from .svm import SupportVectors, tally_votes, train_svm
@@ -42,6 +43,10 @@ __all__ = [
     "pareto_fronts",
     "random_words",
     "scatter",
+    "scatter_times",
+    "cholesky",
+    "linear_outputs",
+    "lsqr",
     "seed_centers",
     "select",
     "silhouettes",

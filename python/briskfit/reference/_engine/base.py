@@ -54,14 +54,6 @@ def weighted_median(values: Array, weights: Array) -> float:
     return (values[order[low]] + values[order[high]]) / 2
 
 
-def scatter(
-    X: Any, y: Array, weights: Array | None, shift: Array, probes: Array | None, work: Any
-) -> Array:
-    Z = np.column_stack([np.hstack([dense(X), y]) - shift, np.ones(len(y))])
-    Z = Z if weights is None else Z * np.sqrt(weights)[:, None]
-    return Z.T @ Z if probes is None else (Z @ probes.T).T @ Z
-
-
 def philox(counters: Sequence[Array], key: int) -> list[Array]:
     """Philox4x32-10, by Salmon, Moraes, Dror and Shaw, on four arrays of 32-bit words."""
     mask = 0xFFFFFFFF

@@ -38,7 +38,8 @@ def _forward(layout: Any, parameters: Array, X: Any) -> list[Array]:
 
 
 @np.errstate(all="ignore")
-def network_outputs(layout: Any, parameters: Array, X: Any, work: Any) -> Array:
+def network_outputs(layout: Any, parts: list[Array], X: Any, work: Any) -> Array:
+    parameters = np.concatenate(parts, axis=None)
     return _forward(layout, parameters, X)[-1].astype(parameters.dtype)
 
 
@@ -96,7 +97,7 @@ def train_epoch(
     total, outputs = 0.0, np.empty_like(lesson.targets)
     for start in range(0, len(order), batch):
         rows, steps = order[start : start + batch], steps + 1
-        outputs[rows] = network_outputs(layout, parameters, lesson.X[rows], work)
+        outputs[rows] = network_outputs(layout, [parameters], lesson.X[rows], work)
         loss, gradient = network_objective(layout, parameters, lesson.subset(rows), True, work)
         total += loss * len(rows)
         second[:] = keep_square * second + (1 - keep_square) * gradient**2
