@@ -70,12 +70,12 @@ py::array seed(const Matrix& x, const OptionalWeights& weights, const std::strin
 }
 
 py::array predict(const Matrix& x, const Matrix& centers, const std::string& metric,
-                  const Work& work) {
+                  const Work& work, double limit) {
   require_centers(x, centers.size(), centers.cols());
   const Metric costs = metric_of(objective_named(metric));
   const DenseRows dense = centers.dense();
   return to_numpy(without_gil(
-      work, [&](const Team& team) { return nearest_centers(x.rows(), dense, costs, team); }));
+      work, [&](const Team& team) { return nearest_centers(x.rows(), dense, costs, limit, team); }));
 }
 
 py::array costs_to_centers(const Matrix& x, const Array<double>& center_values,
@@ -116,7 +116,7 @@ void bind_kmeans(py::module_& module) {
              "streaming"_a = false);
   module.def("seed_centers", seed, "X"_a, "weights"_a, "metric"_a, "first"_a, "draws"_a, "work"_a,
              "streaming"_a = false);
-  module.def("nearest_centers", predict);
+  module.def("nearest_centers", predict, "X"_a, "centers"_a, "metric"_a, "work"_a, "limit"_a = kInfinity);
   module.def("cluster_means", means_of);
   module.def("center_costs", costs_to_centers);
   module.def("center_distances", [](const Matrix& x, const Matrix& centers,

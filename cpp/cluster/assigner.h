@@ -25,8 +25,9 @@ std::unique_ptr<Assigner> sparse_assigner(const Csr& x, Dense<double> centers, M
 std::unique_ptr<Assigner> streaming_assigner(const DenseRows& x, Dense<double> centers,
                                              Metric metric);
 
-// A single assignment, in memory that does not grow with the rows.
-void assign_once(const DenseRows& x, const DenseRows& centers, Metric metric, Index* labels,
+// A single assignment, in memory that does not grow with the rows. `limit` is as for
+// nearest_centers.
+void assign_once(const DenseRows& x, const DenseRows& centers, Metric metric, double limit, Index* labels,
                  const Team& team);
 
 }  // namespace briskfit

@@ -93,12 +93,47 @@ void CenterSearch::centers_moved(std::span<const double> moves, const Team& team
   }
 }
 
+size_t CenterSearch::block_rows(size_t rows, const Team& team) const {
+  const size_t cached = std::clamp<size_t>((size_t{1} << 17) / sketcher_.stride(), 512, 4096);
+  const size_t worth_a_task = chunk_for(size_t(10 + centers_.rows * sketcher_.key_cycles()) * 2);
+  const size_t shared = std::max(worth_a_task, ceil_div(rows, 4 * team.size()));
+  return round_up(std::min(cached, shared), kSketchLanes);
+}
+
+CenterSearch::Effort CenterSearch::total(const std::vector<Effort>& efforts) {
+  Effort sum;
+  for (const Effort& effort : efforts) {
+    sum.keys += effort.keys;
+    sum.exact_costs += effort.exact_costs;
+  }
+  return sum;
+}
+
 bool CenterSearch::is_too_coarse(Effort effort) const {
   // A float sketch makes keys three times dearer, and spares nearly all of the exact costs.
   const double cycles_per_row = 20 + sketcher_.words();
   return sketcher_.coding() == Coding::int16 &&
          effort.exact_costs * sketcher_.exact_cycles() >
              3 * effort.keys * (sketcher_.key_cycles() + cycles_per_row / centers_.rows);
+}
+
+size_t CenterSearch::label_clear_rows(const DenseRows& rows, Index* labels, Index* unsure,
+                                      Scratch& scratch) const {
+  const size_t count = row_count(rows), room = round_up(count, kSketchLanes) + simd::kPadding;
+  float* panels = room_for(scratch.panel, sketcher_.size_for(count));
+  sketcher_.frame().apply_to_panels(rows, panels);
+  float *keys = room_for(scratch.floats, 3 * room), *seconds = keys + room, *lengths = seconds + room;
+  Index* found = room_for(scratch.ids, room);
+  const SketchBounds bounds = sketcher_.bounds(0, 0);
+  sketcher_.nearest_two(nullptr, nullptr, count, {sketch_.data(), centers_.rows, 0}, panels,
+                        {keys, found, seconds, lengths});
+  std::copy_n(found, count, labels);
+  // With float coding, an upper bound does not depend on the target's length.
+  const auto& kernels = sketcher_.kernels();
+  kernels.distance_bounds(keys, lengths, lengths, count, bounds.error, true, keys);
+  kernels.distance_bounds(seconds, lengths, nullptr, count, bounds.error, true, seconds);
+  for (size_t i = 0; i < count; ++i) seconds[i] = lengths[i] < kLongestSketch ? seconds[i] : 0;
+  return kernels.list_overlaps(seconds, keys, count, unsure);
 }
 
 // One assignment of one block.

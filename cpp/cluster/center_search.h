@@ -35,6 +35,7 @@ class CenterSearch {
   struct Effort {
     double keys = 0, exact_costs = 0;
   };
+  static Effort total(const std::vector<Effort>& efforts);
 
   CenterSearch(Sketcher sketcher, Metric metric, Dense<double> centers, size_t groups,
                const Team& team);
@@ -42,11 +43,19 @@ class CenterSearch {
   const Sketcher& sketcher() const { return sketcher_; }
   size_t groups() const { return group_begin_.size() - 1; }
 
+  // Enough rows to fill the lanes of every scan, few enough to keep their sketch in the L2 cache
+  // and to give each thread several blocks.
+  size_t block_rows(size_t rows, const Team& team) const;
+
   // The values behind `centers` have changed; centre j moved by the cost moves[j].
   void centers_moved(std::span<const double> moves, const Team& team);
 
   // With `fresh`, the block's labels and bounds need not hold anything yet.
   Effort assign(const RowBlock& block, bool fresh, Scratch& scratch, const Team& team) const;
+
+  // Labels rows from their panels alone. Lists in `unsure`, and counts, those that this cannot
+  // settle or that lie outside the frame. Needs one group, and Euclidean float coding.
+  size_t label_clear_rows(const DenseRows& rows, Index* labels, Index* unsure, Scratch& scratch) const;
 
   // Whether exact costs took so long that a float sketch would have been cheaper.
   bool is_too_coarse(Effort effort) const;

@@ -51,7 +51,9 @@ Clustering lloyd(const Rows& x, Weights weights, Dense<double> start, const Lloy
 Buffer<Index> seed_centers(const Rows& x, Weights weights, Metric metric, Index first,
                            Dense<double> draws, bool streaming, const Team& team);
 
-Buffer<Index> nearest_centers(const Rows& x, const DenseRows& centers, Metric metric,
+// Throws std::overflow_error if a value of x is not finite, or has a magnitude above `limit`.
+// Finding that out on the way spares a pass over x.
+Buffer<Index> nearest_centers(const Rows& x, const DenseRows& centers, Metric metric, double limit,
                               const Team& team);
 
 // The weighted sum of each row's cost to its labelled centre. `costs`, if given, gets every cost.

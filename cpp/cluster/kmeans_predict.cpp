@@ -123,14 +123,15 @@ void dense_distances(const DenseRows& x, const DenseRows& centers, Objective obj
 
 }  // namespace
 
-Buffer<Index> nearest_centers(const Rows& x, const DenseRows& centers, Metric metric,
+Buffer<Index> nearest_centers(const Rows& x, const DenseRows& centers, Metric metric, double limit,
                               const Team& team) {
   Buffer<Index> labels(row_count(x));
   const Csr* sparse = std::get_if<Csr>(&x);
   if (!sparse) {
-    assign_once(as_dense(x), centers, metric, labels.data(), team);
+    assign_once(as_dense(x), centers, metric, limit, labels.data(), team);
     return labels;
   }
+  require_within(x, limit, team);
   Buffer<double> storage;
   const Dense<double> wide = widen(centers, storage);
   if (repays_a_table(*sparse)) {

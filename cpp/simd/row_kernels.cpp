@@ -172,8 +172,55 @@ void center(const T* x, size_t cols, size_t count, const double* origin, double 
 }
 
 template <class T>
+void center_panels(const T* x, size_t cols, size_t count, const double* origin, double scale,
+                   float* panels) {
+  constexpr size_t kStep = kLanes<float>, kHalf = kLanes<double>, kPanel = kPanelLanes<float>;
+  for (size_t first = 0; first < count; first += kStep) {
+    // Spare lanes repeat the last row, so that they hold ordinary numbers.
+    const T* row[kStep];
+    unroll<kStep>([&](auto i) BRISKFIT_LAMBDA { row[i] = x + lesser(first + i, count - 1) * cols; });
+    float* to = const_cast<float*>(lane_start(panels, cols + 1, first));
+    const T* ahead = x + lesser(first + 2 * kStep, count) * cols;
+    Vec<float> squares[2] = {Vec<float>(0), Vec<float>(0)};
+    for (size_t at = 0; at < cols; at += kStep) {
+      const size_t width = lesser(kStep, cols - at);
+      Vec<float> square[kStep];
+      const auto fill = [&](auto low, auto high) BRISKFIT_LAMBDA {
+        const Vec<double> low_origin = low(origin), high_origin = high(origin);
+        unroll<kStep>([&](auto i) BRISKFIT_LAMBDA {
+          square[i] = narrow((low(row[i]) - low_origin) * scale, (high(row[i]) - high_origin) * scale);
+        });
+      };
+      const auto whole = [](size_t from) BRISKFIT_LAMBDA {
+        return [=](const auto* values) BRISKFIT_LAMBDA { return load_as<double>(values + from); };
+      };
+      const auto rest = [&](size_t from) BRISKFIT_LAMBDA {
+        return [=](const auto* values) BRISKFIT_LAMBDA { return load_first<double>(values + from, cols - from); };
+      };
+      if (width == kStep) {
+        fill(whole(at), whole(at + kHalf));
+      } else if (width > kHalf) {
+        fill(whole(at), rest(at + kHalf));
+      } else {
+        fill(rest(at), [](const auto*) BRISKFIT_LAMBDA { return Vec<double>(0); });
+      }
+      // Reading many rows in step defeats the hardware's prefetching.
+      for (size_t next = 0; first + 3 * kStep <= count && next < width * kStep; next += 64 / sizeof(T))
+        prefetch(ahead + at * kStep + next);
+      transpose(square);
+      unroll<kStep>([&](auto c) BRISKFIT_LAMBDA {
+        if (c >= width) return;
+        store(to + (at + c) * kPanel, square[c]);
+        squares[c % 2] = fma(square[c], square[c], squares[c % 2]);
+      });
+    }
+    store(to + cols * kPanel, sqrt(squares[0] + squares[1]));
+  }
+}
+
+template <class T>
 constexpr TypedRowKernels<T> kTyped{max_abs<T>, costs<T>,         move_rows<T>,
-                                    moments<T>, ranges<T>, shift<T>, center<T, float>, center<T, double>};
+                                    moments<T>, ranges<T>, shift<T>, center<T, float>, center<T, double>, center_panels<T>};
 
 }  // namespace
 

@@ -51,6 +51,9 @@ struct TypedRowKernels {
                        float* out);
   void (*center_double)(const T* x, size_t cols, size_t count, const double* origin, double scale,
                         double* out);
+  // The same as panels, but with the length itself last: a sketch with Euclidean float coding.
+  void (*center_panels)(const T* x, size_t cols, size_t count, const double* origin, double scale,
+                        float* panels);
 };
 
 struct RowKernels {

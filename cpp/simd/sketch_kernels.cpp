@@ -167,14 +167,14 @@ void nearest_two(size_t words, float radius, const float* rows, const int32_t* i
   const size_t stride = words + 1;
   for (size_t begin = 0; begin < count; begin += kPanel) {
     const size_t lanes = lesser(kPanel, count - begin);
-    pack(rows, stride, ids + begin, lanes, panel);
-    for (size_t next = begin + kPanel; next < lesser(count, begin + 2 * kPanel); ++next) {
+    if (rows) pack(rows, stride, ids + begin, lanes, panel);
+    for (size_t next = begin + kPanel; rows && next < lesser(count, begin + 2 * kPanel); ++next) {
       const float* row = rows + size_t(ids[next]) * stride;
       for (size_t at = 0; at < lesser<size_t>(stride, 64); at += 16) prefetch(row + at);
     }
     for_blocks<2>((lanes + kStep - 1) / kStep, [&]<size_t V>(Size<V>,
                                                              size_t vector) BRISKFIT_LAMBDA {
-      const KeyTiles<Op, V> tiles(words, radius, panel, vector * kStep);
+      const KeyTiles<Op, V> tiles(words, radius, panel, (rows ? 0 : begin) + vector * kStep);
       Floats best[V], second[V];
       Ints index[V];
       unroll<V>([&](auto v) BRISKFIT_LAMBDA {

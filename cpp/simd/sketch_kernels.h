@@ -64,7 +64,8 @@ struct CodingKernels {
   // keys[target * 32 + lane], for one panel.
   void (*all_keys)(size_t words, float radius, const float* panel, size_t lanes, Targets targets,
                    float* keys);
-  // For rows[ids[0]], rows[ids[1]], ... `panel` is scratch space for one panel.
+  // For rows[ids[0]], rows[ids[1]], ... `panel` is scratch space for one panel. If `rows` is
+  // null, it holds all of them as panels instead.
   void (*nearest_two)(size_t words, float radius, const float* rows, const int32_t* ids,
                       size_t count, Targets targets, float* panel, NearestTwo out);
   // keys[i] is the key of rows[ids[i]] and the target target_ids[i].

@@ -130,6 +130,18 @@ BRISKFIT_INLINE Vec<T> load_as(const From* from) {
   }
 }
 
+BRISKFIT_INLINE Vec<float> narrow(Vec<double> low, Vec<double> high) {
+#if XSIMD_WITH_AVX512BW
+  return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(low)), _mm512_cvtpd_ps(high), 1);
+#elif XSIMD_WITH_AVX2
+  return _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));
+#elif XSIMD_WITH_NEON64
+  return vcvt_high_f32_f64(vcvt_f32_f64(low), high);
+#else
+  return _mm_movelh_ps(_mm_cvtpd_ps(low), _mm_cvtpd_ps(high));
+#endif
+}
+
 // Stores the first `count` lanes, at most a full vector, as type To.
 template <class To, class T>
 BRISKFIT_INLINE void store_first(To* to, Vec<T> value, size_t count) {
@@ -277,16 +289,16 @@ BRISKFIT_INLINE void store_int16(float* to, Vec<float> whole, size_t words) {
                            _mm512_cvtepi32_epi16(numbers));
 #else
 #if XSIMD_WITH_AVX2
-  const __m128i narrow =
+  const __m128i shorts =
       _mm_packs_epi32(_mm256_castsi256_si128(numbers), _mm256_extracti128_si256(numbers, 1));
 #elif XSIMD_WITH_NEON64
-  const int16x4_t narrow = vmovn_s32(numbers);
+  const int16x4_t shorts = vmovn_s32(numbers);
 #else
-  const __m128i narrow = _mm_packs_epi32(numbers, numbers);
+  const __m128i shorts = _mm_packs_epi32(numbers, numbers);
 #endif
-  if (words == kLanes<float> / 2) return void(std::memcpy(to, &narrow, kLanes<float> * 2));
+  if (words == kLanes<float> / 2) return void(std::memcpy(to, &shorts, kLanes<float> * 2));
   unroll<kLanes<float> / 2>([&](auto w) BRISKFIT_LAMBDA {
-    if (w < words) std::memcpy(to + w, reinterpret_cast<const char*>(&narrow) + 4 * w, 4);
+    if (w < words) std::memcpy(to + w, reinterpret_cast<const char*>(&shorts) + 4 * w, 4);
   });
 #endif
 }

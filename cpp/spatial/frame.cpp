@@ -89,6 +89,14 @@ void Frame::apply(const DenseRows& x, size_t begin, size_t end, Real* out) const
 template void Frame::apply(const DenseRows&, size_t, size_t, float*) const;
 template void Frame::apply(const DenseRows&, size_t, size_t, double*) const;
 
+void Frame::apply_to_panels(const DenseRows& x, float* panels) const {
+  std::visit(
+      [&](const auto& rows) {
+        row_kernels(rows).center_panels(rows.values, rows.cols, rows.rows, origin.data(), scale, panels);
+      },
+      x);
+}
+
 double max_abs(const Rows& x, const Team& team) {
   const auto parts = std::visit(
       [&](const auto& rows) {

@@ -14,10 +14,16 @@ struct Frame {
   // Writes rows of cols + 1 values; the last is the squared length.
   template <class Real>
   void apply(const DenseRows& x, size_t begin, size_t end, Real* out) const;
+  // Writes float panels, whose last column is the length.
+  void apply_to_panels(const DenseRows& x, float* panels) const;
 };
 
 // The largest magnitude, or NaN if a value is not finite.
 double max_abs(const Rows& x, const Team& team);
+
+inline void require_within(const Rows& x, double limit, const Team& team) {
+  if (!(max_abs(x, team) <= limit)) throw std::overflow_error("X is out of range.");
+}
 
 // Keeps a NaN.
 inline double larger(double a, double b) { return a > b || a != a ? a : b; }
@@ -54,6 +60,10 @@ Buffer<double> column_ranges(const Rows& x, const Team& team);
 
 inline Rows as_rows(const DenseRows& x) {
   return std::visit([](const auto& rows) { return Rows(rows); }, x);
+}
+
+inline DenseRows slice(const DenseRows& x, size_t begin, size_t end) {
+  return std::visit([&](const auto& rows) { return DenseRows(rows.slice(begin, end)); }, x);
 }
 
 // The dense alternative of x, which must hold one.

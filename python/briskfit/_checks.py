@@ -22,6 +22,7 @@ Engine: TypeAlias = Any
 _ALONE = Work(1)
 # Sums of squares of values within these magnitudes neither overflow nor vanish in float64.
 _LARGEST_EXPONENT = 130
+LARGEST_VALUE = 1.000001 * 10.0**_LARGEST_EXPONENT  # Anything above it is surely refused.
 
 
 def as_rows(X: Any, name: str = "X", work: Work = _ALONE, *, accept_sparse: bool = True) -> Rows:

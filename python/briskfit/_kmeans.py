@@ -15,9 +15,12 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from briskfit import _briskfit
 from briskfit._checks import (
+    LARGEST_VALUE,
     Array,
     Engine,
     Rows,
+    as_rows,
+    check_values,
     checked_rows,
     checked_weights,
     directions,
@@ -177,8 +180,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def predict(self, X: Any) -> Array:
         """Return each row's nearest centre."""
-        rows, centers, work = self._rows_and_centers(X)
-        return self._engine.nearest_centers(rows, centers, self.metric, work)
+        return self._labelled(X)[0]
 
     def transform(self, X: Any) -> Array:
         """Return each row's distance to every centre: Euclidean, L1 or 1 - cosine."""
@@ -188,9 +190,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the inertia of X."""
-        rows, centers, work = self._rows_and_centers(X)
+        labels, rows, centers, work = self._labelled(X)
         weights = checked_weights(sample_weight, rows)
-        labels = self._engine.nearest_centers(rows, centers, self.metric, work)
         costs = self._engine.center_costs(rows, centers, labels, self.metric, work)
         return -float(np.sum(costs if weights is None else costs * weights))
 
@@ -278,15 +279,31 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         self.history_["rows_moved"] = run.rows_moved
         self.history_["center_shift"] = run.center_shift
 
-    def _rows_and_centers(self, X: Any) -> tuple[Rows, Array, Work]:
+    def _centers(self, X: Any) -> tuple[Array, Work]:
         self._require_fit(X)
         work = work_for(self.n_jobs)
-        centers, magnitude = checked_rows(
-            self.cluster_centers_, self._engine, work, "cluster_centers_", beside=1
-        )
-        rows, _ = checked_rows(X, self._engine, work, beside=magnitude)
+        name = "cluster_centers_"
+        return checked_rows(self.cluster_centers_, self._engine, work, name, beside=1)[0], work
+
+    def _rows_and_centers(self, X: Any) -> tuple[Rows, Array, Work]:
+        centers, work = self._centers(X)
+        rows, _ = checked_rows(X, self._engine, work, beside=1)
         self._check_features(X)
         return directions(rows) if self.metric == "cosine" else rows, centers, work
+
+    def _labelled(self, X: Any) -> tuple[Array, Rows, Array, Work]:
+        if self.metric == "cosine":
+            rows, centers, work = self._rows_and_centers(X)
+        else:
+            centers, work = self._centers(X)
+            rows = as_rows(X, work=work)
+            self._check_features(X)
+        try:
+            labels = self._engine.nearest_centers(rows, centers, self.metric, work, LARGEST_VALUE)
+        except OverflowError:
+            check_values(self._engine.max_abs(rows, work), rows, X)
+            raise
+        return labels, rows, centers, work
 
 
 def kmeans_plusplus(

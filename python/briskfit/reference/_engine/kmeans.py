@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .base import Array, costs, dense, weighted_median
+from .base import Array, costs, dense, max_abs, weighted_median
 
 
 def _costs(X: Array, centers: Array, metric: str) -> Array:
@@ -15,7 +15,9 @@ def _costs(X: Array, centers: Array, metric: str) -> Array:
     return costs(X, centers, 2) / (2 if metric == "cosine" else 1)
 
 
-def nearest_centers(X: Any, centers: Array, metric: str, work: Any) -> Array:
+def nearest_centers(X: Any, centers: Array, metric: str, work: Any, limit: float = np.inf) -> Array:
+    if not max_abs(X, work) <= limit:
+        raise OverflowError("X is out of range.")
     return _costs(dense(X), dense(centers), metric).argmin(axis=1).astype(np.int32)
 
 
