@@ -26,24 +26,18 @@ double by_rows(const Csr& x, size_t begin, size_t end, Dense<double> coefficient
   return simd::kernels().row.f64.max_abs(x.row(begin).values, x.slice(begin, end).stored());
 }
 
+// The block is laid out as rows first, so that any layout gives the same bits.
 template <class T>
 double by_columns(const Dense<T>& x, size_t begin, size_t end, Dense<double> coefficients,
-                  double* out) {
-  constexpr size_t kBatch = 8;
-  double magnitude = 0;
-  for (size_t t = 0; t < coefficients.rows; ++t) std::fill_n(out + t * kMostBlockRows, end - begin, 0.0);
-  for (size_t first = 0; first < x.rows; first += kBatch) {
-    const size_t count = std::min(kBatch, x.rows - first);
-    const T* columns[kBatch];
-    for (size_t c = 0; c < count; ++c) columns[c] = x.row(first + c) + begin;
-    for (size_t t = 0; t < coefficients.rows; ++t) {
-      gram_kernels<T>().add_rows(columns, coefficients.row(t) + first, count, end - begin,
-                                 out + t * kMostBlockRows);
-    }
-    for (const T* column : std::span(columns, count))
-      magnitude = larger(magnitude, simd::typed<T>(simd::kernels().row).max_abs(column, end - begin));
+                  double* out, Buffer<double>& scratch) {
+  const size_t cols = x.rows, count = end - begin;
+  double* rows = room_for(scratch, count * cols);
+  for (size_t c = 0; c < cols; ++c) {
+    const T* column = x.row(c) + begin;
+    for (size_t i = 0; i < count && end + i < x.cols; i += 64 / sizeof(T)) prefetch(column + count + i);
+    for (size_t i = 0; i < count; ++i) rows[i * cols + c] = column[i];
   }
-  return magnitude;
+  return by_rows(Dense<double>{rows, count, cols}, 0, count, coefficients, out);
 }
 
 }  // namespace
@@ -53,16 +47,16 @@ LinearOutputs linear_outputs(const Rows& x, bool transposed, Dense<double> coeff
   const size_t rows = transposed ? column_count(x) : row_count(x), targets = coefficients.rows;
   const size_t work = transposed ? row_count(x) : row_work(x);
   // A block stays in the L1 cache between its check and its products.
-  const size_t block = transposed ? kMostBlockRows : std::min(round_up(2048 / work + 1, 8), kMostBlockRows);
+  const size_t block = std::min(round_up(2048 / work + 1, transposed ? 32 : 8), kMostBlockRows);
   LinearOutputs result{Buffer<double>(rows * targets), 0};
   const auto predict = [&](size_t begin, size_t end, size_t) {
-    Buffer<double> sums(targets * kMostBlockRows);
+    Buffer<double> sums(targets * kMostBlockRows), scratch;
     double magnitude = 0;
     for (size_t first = begin; first < end; first += block) {
       const size_t last = std::min(end, first + block);
       const auto pass = [&]<class Matrix>(const Matrix& matrix) {
         if constexpr (!kIsSparse<Matrix>) {
-          if (transposed) return by_columns(matrix, first, last, coefficients, sums.data());
+          if (transposed) return by_columns(matrix, first, last, coefficients, sums.data(), scratch);
         }
         return by_rows(matrix, first, last, coefficients, sums.data());
       };

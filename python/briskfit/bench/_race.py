@@ -86,7 +86,9 @@ def repeat_timed(
 
     first, result = timed()
     times = [first] if first > long else []
-    while sum(times) < budget and len(times) < 200:
+    # With three runs, one pause of the machine or of the garbage collector cannot be the median.
+    least = 3 if first < long / 4 else 1
+    while len(times) < least or (sum(times) < budget and len(times) < 200):
         times.append(timed()[0])
     return times, result
 
