@@ -11,7 +11,8 @@ _NUMBERS = {"int16": 1, "float": 2, "tree": 1, "tiles": 2, "fresh": 1, "cached":
 def forced(**choices):
     """sketch_coding: "int16" or "float". center_groups: a count.
 
-    neighbor_search: "tree" or "tiles". svm_kernel: "fresh" or "cached". None leaves a choice free.
+    neighbor_search, also for the centres of a k-means fit: "tree" or "tiles".
+    svm_kernel: "fresh" or "cached". None leaves a choice free.
     """
     for choice, route in choices.items():
         _briskfit.force_route(choice, _NUMBERS.get(route, route) or 0)

@@ -8,6 +8,8 @@ namespace briskfit {
 
 enum class Choice { sketch_coding, center_groups, neighbor_search, svm_kernel, kCount };
 
+enum class SearchRoute { by_cost, tree, tiles };
+
 inline std::atomic<int> forced_routes[static_cast<int>(Choice::kCount)];
 
 // The forced value, if there is one; 0 stands for none.

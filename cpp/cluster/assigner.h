@@ -16,9 +16,11 @@ class Assigner {
   virtual void assign(std::span<const double> moves, Index* labels, const Team& team) = 0;
 };
 
-// Both watch the values behind `centers`, and keep what lets the next call skip work.
+// These watch the values behind `centers`, and keep what lets the next call skip work.
 std::unique_ptr<Assigner> dense_assigner(const DenseRows& x, Dense<double> centers, Metric metric,
                                          const Team& team);
+std::unique_ptr<Assigner> tree_assigner(const DenseRows& x, Dense<double> centers, Metric metric,
+ const Team& team);
 std::unique_ptr<Assigner> sparse_assigner(const Csr& x, Dense<double> centers, Metric metric);
 
 // Keeps nothing between calls.

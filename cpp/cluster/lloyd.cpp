@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "base/routes.h"
 #include "cluster/assigner.h"
 #include "cluster/cluster_sums.h"
 #include "cluster/kmeans.h"
@@ -28,10 +29,7 @@ class Lloyd {
         shifts_(start.rows) {
     fit_.centers.assign(start.values, start.values + start.stored());
     fit_.labels.resize(rows_);
-    const Csr* sparse = std::get_if<Csr>(&x);
-    assigner_ = sparse              ? sparse_assigner(*sparse, centers(), metric_)
-                : options.streaming ? streaming_assigner(as_dense(x), centers(), metric_)
-                                    : dense_assigner(as_dense(x), centers(), metric_, team);
+    assigner_ = best_assigner();
   }
 
   Clustering run() {
@@ -57,6 +55,17 @@ class Lloyd {
 
  private:
   Dense<double> centers() const { return {fit_.centers.data(), clusters_, cols_}; }
+
+  std::unique_ptr<Assigner> best_assigner() const {
+    if (const Csr* sparse = std::get_if<Csr>(&x_)) return sparse_assigner(*sparse, centers(), metric_);
+    if (options_.streaming) return streaming_assigner(as_dense(x_), centers(), metric_);
+    // By the number of columns: from this many centres, a tree beats bounds.
+    constexpr size_t kLeastCenters[] = {8, 16, 48, 192, 256};
+    const bool tree_pays = cols_ <= std::size(kLeastCenters) && clusters_ >= kLeastCenters[cols_ - 1] &&
+                           rows_ >= std::max<size_t>(8192, 32 * clusters_) && options_.max_iter >= 4;
+    const auto route = choose(Choice::neighbor_search, tree_pays ? SearchRoute::tree : SearchRoute::tiles);
+    return (route == SearchRoute::tree ? tree_assigner : dense_assigner)(as_dense(x_), centers(), metric_, team_);
+  }
 
   double cost(Norm norm, const double* a, const double* b) const {
     double value;

@@ -59,6 +59,17 @@ struct Geometry {
     return mask;
   }
 
+  template <class Gap>
+  static BRISKFIT_INLINE void measure_block(const Space& space, const double* column,
+                                            V (&costs)[kBlockVectors], Gap gap) {
+    unroll<kBlockVectors>([&](auto v) BRISKFIT_LAMBDA { costs[v] = V(0); });
+    for (size_t c = 0; c < space.cols; ++c, column += space.stride) {
+      unroll<kBlockVectors>([&](auto v) BRISKFIT_LAMBDA {
+        costs[v] = extend(space, costs[v], gap(c, load(column + v * kStep)));
+      });
+    }
+  }
+
   // The mask of a leaf's points whose cost, built from gap(c, coordinates), is within the limit.
   template <class Gap>
   static BRISKFIT_INLINE uint32_t measure_leaf(const Space& space, Run leaf, double limit,
@@ -66,13 +77,7 @@ struct Geometry {
     uint32_t mask = 0;
     for (size_t at = 0; at < (kBlock == kLeafSize ? 1 : leaf.count); at += kBlock) {
       V costs[kBlockVectors];
-      unroll<kBlockVectors>([&](auto v) BRISKFIT_LAMBDA { costs[v] = V(0); });
-      const double* column = leaf.first + at;
-      for (size_t c = 0; c < space.cols; ++c, column += space.stride) {
-        unroll<kBlockVectors>([&](auto v) BRISKFIT_LAMBDA {
-          costs[v] = extend(space, costs[v], gap(c, load(column + v * kStep)));
-        });
-      }
+      measure_block(space, leaf.first + at, costs, gap);
       unroll<kBlockVectors>([&](auto v) BRISKFIT_LAMBDA {
         costs[v] = at_least(costs[v]);
         if (out) store(out + at + v * kStep, costs[v]);
@@ -175,7 +180,76 @@ struct Geometry {
     return {mask_within(least, limit), mask_within(greatest, limit)};
   }
 
-  static constexpr NormKernels kTable{leaf_costs, child_costs, child_masks, near_box, leaf_pairs};
+  static void filter_centers(const Space& space, const double* boxes, const double* centers,
+                             const int32_t* ids, size_t count, double* costs, int32_t* kept,
+                             size_t stride, size_t* kept_counts) {
+    V least[kChildVectors], greatest[kChildVectors], bar[kChildVectors];
+    unroll<kChildVectors>([&](auto v) BRISKFIT_LAMBDA { bar[v] = V(kInf<double>); });
+    for (size_t j = 0; j < count; ++j) {
+      const double* center = centers + size_t(ids[j]) * space.cols;
+      measure_children<true>(space, center, center, 1, boxes, least, greatest);
+      unroll<kChildVectors>([&](auto v) BRISKFIT_LAMBDA {
+        store(costs + j * kFanOut + v * kStep, least[v]);
+        bar[v] = min(bar[v], greatest[v]);
+      });
+    }
+    // Each centre's mask of children goes in a lane, so that a child's list is one selection.
+    constexpr size_t kCenters = kLanes<int32_t>;
+    unroll<kFanOut>([&](auto c) BRISKFIT_LAMBDA { kept_counts[c] = 0; });
+    for (size_t first = 0; first < count; first += kCenters) {
+      const size_t batch = lesser(kCenters, count - first);
+      Vec<int32_t> masks(0), own(0);
+      for (size_t j = 0; j < batch; ++j) {
+        int32_t mask = 0;
+        unroll<kChildVectors>([&](auto v) BRISKFIT_LAMBDA {
+          mask |= int32_t((load(costs + (first + j) * kFanOut + v * kStep) <= bar[v]).mask()) << v * kStep;
+        });
+        const auto lane = lane_numbers<int32_t>() == int32_t(j);
+        masks = select(lane, Vec<int32_t>(mask), masks);
+        own = select(lane, Vec<int32_t>(ids[first + j]), own);
+      }
+      unroll<kFanOut>([&](auto c) BRISKFIT_LAMBDA {
+        kept_counts[c] += store_selected(kept + c * stride + kept_counts[c], own, ((masks & (1 << c)) != 0).mask());
+      });
+    }
+  }
+
+  static uint32_t nearest_centers(const Space& space, Run leaf, const double* centers,
+                                  const int32_t* ids, size_t count, const int32_t* before,
+                                  int32_t* nearest) {
+    uint32_t changed = 0;
+    for (size_t at = 0; at < (kBlock == kLeafSize ? 1 : leaf.count); at += kBlock) {
+      V best[kBlockVectors], chosen[kBlockVectors];
+      unroll<kBlockVectors>([&](auto v) BRISKFIT_LAMBDA { best[v] = V(kInf<double>); chosen[v] = V(ids[0]); });
+      for (size_t j = 0; j < count; ++j) {
+        const double* center = centers + size_t(ids[j]) * space.cols;
+        V costs[kBlockVectors];
+        measure_block(space, leaf.first + at, costs, [&](size_t c, V column) BRISKFIT_LAMBDA { return column - center[c]; });
+        unroll<kBlockVectors>([&](auto v) BRISKFIT_LAMBDA {
+          chosen[v] = select(costs[v] < best[v], V(ids[j]), chosen[v]);
+          best[v] = min(best[v], costs[v]);
+        });
+      }
+      double numbers[kBlock];
+      unroll<kBlockVectors>([&](auto v) BRISKFIT_LAMBDA { store(numbers + v * kStep, chosen[v]); });
+      for (size_t i = 0; i < kBlock; ++i) nearest[at + i] = static_cast<int32_t>(numbers[i]);
+    }
+    // Another thread may be writing the labels that follow the leaf's.
+    for (size_t at = 0; at < leaf.count; at += kLanes<int32_t>) {
+      const auto old = load_first<int32_t>(before + at, lesser(kLanes<int32_t>, leaf.count - at));
+      changed |= uint32_t((load(nearest + at) != old).mask()) << at;
+    }
+    return changed & static_cast<uint32_t>((uint64_t{1} << leaf.count) - 1);
+  }
+
+  static constexpr NormKernels table() {
+    NormKernels kernels{leaf_costs, child_costs, child_masks, near_box, leaf_pairs, nullptr, nullptr};
+    if constexpr (!kRough && !kPeriodic) {
+      kernels.filter_centers = filter_centers;
+      kernels.nearest_centers = nearest_centers;
+    }
+    return kernels;
+  }
 };
 
 // Without a branch: every entry stays, takes the new pair, or takes the entry before it.
@@ -284,7 +358,7 @@ void rank_few(const int32_t* keys, size_t count, int32_t* ranks) {
 }
 
 template <Norm kNorm, bool kPeriodic>
-constexpr NormKernels kFor = Geometry<kNorm, kPeriodic>::kTable;
+constexpr NormKernels kFor = Geometry<kNorm, kPeriodic>::table();
 
 }  // namespace
 

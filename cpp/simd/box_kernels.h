@@ -58,6 +58,18 @@ struct NormKernels {
   // For each point i of `leaf` in `chosen`, masks[i] = the points of `other` within the limit.
   void (*leaf_pairs)(const Space& space, Run leaf, uint32_t chosen, Run other, double limit,
                      uint32_t* masks);
+
+  // These two take the rows ids[0], ids[1], ... of `centers`, and are null for Minkowski costs and
+  // for periods.
+  //
+  // Lists at kept + child * stride, in order, the centres that may be nearest to a point of the
+  // child's box. `costs` is scratch space for kFanOut values a centre.
+  void (*filter_centers)(const Space& space, const double* boxes, const double* centers,
+                         const int32_t* ids, size_t count, double* costs, int32_t* kept,
+                         size_t stride, size_t* kept_counts);
+  // Writes kLeafSize ids: each point's first nearest. Returns the mask of those not as `before`.
+  uint32_t (*nearest_centers)(const Space& space, Run leaf, const double* centers,
+                              const int32_t* ids, size_t count, const int32_t* before, int32_t* nearest);
 };
 
 struct BoxKernels {

@@ -99,6 +99,37 @@ void pair_values(Pairing pairing, Real cut, size_t cols, const Real* const* rows
   kernel(cut, cols, rows, row_count, panels, lanes, out, out_stride);
 }
 
+// exp(-x) to about a unit in the last place, for an x from 0 to where that would be subnormal.
+// Knowing the range spares xsimd's division and special cases, which take most of its time.
+template <class Real>
+BRISKFIT_INLINE Vec<Real> decay(Vec<Real> x) {
+  using V = Vec<Real>;
+  using Bits = std::conditional_t<sizeof(Real) == 4, uint32_t, uint64_t>;
+  constexpr int kFraction = std::numeric_limits<Real>::digits - 1;
+  constexpr size_t kTerms = sizeof(Real) == 4 ? 8 : 14;
+  // Adding this rounds to a whole number n, and leaves n in the lowest bits.
+  constexpr Real kRounder = Real(1.5) * (Bits{1} << kFraction);
+  // log(2) in two parts, of which the first has so few bits that n times it is exact.
+  constexpr Real kLogHigh = 0.693359375, kLogLow = Real(-2.121944400546905827679e-4);
+  const V rounded = fma(x, V(Real(-1.4426950408889634)), V(kRounder)), n = rounded - kRounder;
+  const V rest = fnma(n, V(kLogLow), fms(n, V(-kLogHigh), x)), square = rest * rest;
+  // Taylor's series, as 1 + rest + square * (even + rest * odd).
+  V halves[2] = {V(0), V(0)};
+  unroll<kTerms - 2>([&](auto i) BRISKFIT_LAMBDA {
+    constexpr size_t kPower = kTerms - 1 - decltype(i)::value;
+    constexpr Real kFactor = [] {
+      double factorial = 1;
+      for (size_t k = 2; k <= kPower; ++k) factorial *= double(k);
+      return Real(1 / factorial);
+    }();
+    V& half = halves[kPower % 2];
+    half = i < 2 ? V(kFactor) : fma(half, square, V(kFactor));
+  });
+  const V near_one = fma(fma(halves[1], rest, halves[0]), square, rest) + 1;
+  return xsimd::bitwise_cast<Real>(xsimd::bitwise_cast<Bits>(near_one) +
+                                   (xsimd::bitwise_cast<Bits>(rounded) << kFraction));
+}
+
 template <class Real>
 void finish(const Finish& how, const Real* values, size_t count, Real* out) {
   using V = Vec<Real>;
@@ -117,7 +148,7 @@ void finish(const Finish& how, const Real* values, size_t count, Real* out) {
       const V farthest(std::is_same_v<Real, float> ? 60 : 600);
       return apply([&](V v) BRISKFIT_LAMBDA {
         const V exponent = gain * v;
-        return select(exponent < farthest, exp(-min(exponent, farthest)), V(0));
+        return select(exponent < farthest, decay(min(exponent, farthest)), V(0));
       });
     }
     case Shape::sigmoid:

@@ -296,7 +296,8 @@ extern constinit const SketchKernels sketch{
     loosen_bounds,
     list_overlaps,
     {kCoded<PairProduct>, kCoded<Difference<float, Norm::euclidean>>,
-     kCoded<Difference<float, Norm::manhattan>>, kCoded<Difference<float, Norm::chebyshev>>}};
+     kCoded<Difference<float, Norm::manhattan>>, kCoded<Difference<float, Norm::chebyshev>>},
+ kStep};
 }
 
 }  // namespace briskfit::simd

@@ -95,6 +95,7 @@ struct SketchKernels {
   size_t (*list_overlaps)(const float* lower, const float* upper, size_t count, int32_t* ids);
 
   CodingKernels by_coding[4];
+  size_t lanes;  // Floats in a vector.
 };
 
 }  // namespace briskfit::simd

@@ -96,6 +96,8 @@ BRISKFIT_INLINE Vec<T> load_first(const From* from, size_t count) {
     return _mm512_cvtps_pd(_mm256_maskz_loadu_ps(static_cast<__mmask8>(mask), from));
   } else if constexpr (std::is_same_v<From, float> && std::is_same_v<T, float>) {
     return _mm512_maskz_loadu_ps(mask, from);
+  } else if constexpr (std::is_same_v<From, int32_t> && std::is_same_v<T, int32_t>) {
+    return _mm512_maskz_loadu_epi32(mask, from);
   }
 #elif XSIMD_WITH_AVX2
   const auto lanes = [&](int shift) BRISKFIT_LAMBDA {
@@ -107,6 +109,8 @@ BRISKFIT_INLINE Vec<T> load_first(const From* from, size_t count) {
     return _mm256_cvtps_pd(_mm_maskload_ps(from, _mm256_castsi256_si128(lanes(0))));
   } else if constexpr (std::is_same_v<From, float> && std::is_same_v<T, float>) {
     return _mm256_maskload_ps(from, lanes(0));
+  } else if constexpr (std::is_same_v<From, int32_t> && std::is_same_v<T, int32_t>) {
+    return _mm256_maskload_epi32(from, lanes(0));
   }
 #endif
   T values[kLanes<T>];
@@ -245,6 +249,11 @@ BRISKFIT_INLINE Vec<int32_t> add_pair_products(Vec<int32_t> sum, Vec<int32_t> a,
   // With the intrinsic, GCC 12 copies every accumulator in and out of a register on each step.
   __m512i total = sum;
   asm("vpdpwssd %2, %1, %0" : "+v"(total) : "v"(__m512i(a)), "v"(__m512i(b)));
+  return total;
+#elif XSIMD_WITH_AVX2 && defined(__GNUC__)
+  // The same, and with 16 registers it also keeps one in memory, which halves the speed.
+  auto total = sum.data, products = a.data;
+  asm("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+v"(total), "=&v"(products) : "v"(a.data), "v"(b.data));
   return total;
 #elif XSIMD_WITH_AVX512BW
   return sum + Vec<int32_t>(_mm512_madd_epi16(a, b));

@@ -35,7 +35,38 @@ void measure_all(const DenseRows& queries, size_t i, const DenseRows& x,
       queries, x);
 }
 
+template <Norm kNorm>
+void merge_all(SparseRow query, const Csr& x, std::span<const Index> rows, double p, double* costs) {
+  constexpr size_t kPairs = 3;
+  const Metric metric{kNorm, p};
+  for (size_t first = 0; first < rows.size(); first += kPairs) {
+    SparseRow others[kPairs];
+    Metric::Merge merges[kPairs] = {};
+    for (size_t j = 0; j < kPairs; ++j) others[j] = x.row(rows[std::min(first + j, rows.size() - 1)]);
+    for (;;) {
+      size_t steps = query.size;
+      for (size_t j = 0; j < kPairs; ++j)
+        steps = std::min({steps, query.size - merges[j].i, others[j].size - merges[j].j});
+      if (steps == 0) break;
+      while (steps-- > 0) {
+        for (size_t j = 0; j < kPairs; ++j) metric.merge_column(merges[j], query, others[j]);
+      }
+    }
+    double totals[kPairs];
+    for (size_t j = 0; j < kPairs; ++j) totals[j] = metric.finish_cost(merges[j], query, others[j]);
+    std::copy_n(totals, std::min(kPairs, rows.size() - first), costs + first);
+  }
+}
+
 }  // namespace
+
+void exact_costs(SparseRow query, const Csr& x, std::span<const Index> rows, Metric metric,
+                 double* costs) {
+  constexpr decltype(&merge_all<Norm::euclidean>) kByNorm[] = {
+      merge_all<Norm::euclidean>, merge_all<Norm::manhattan>, merge_all<Norm::chebyshev>,
+      merge_all<Norm::minkowski>};
+  kByNorm[static_cast<int>(metric.norm)](query, x, rows, metric.p, costs);
+}
 
 void exact_costs(const DenseRows& queries, size_t i, const DenseRows& x,
                  std::span<const Index> rows, Metric metric, const double* periods, double* costs) {

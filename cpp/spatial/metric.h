@@ -49,15 +49,25 @@ struct Metric {
   }
 
   // Columns that are zero in both rows add nothing, so this has the bits of the dense cost.
-  double cost(SparseRow a, SparseRow b) const {
-    double total = 0;
-    size_t i = 0, j = 0;
-    while (i < a.size && j < b.size) {
-      const bool in_a = a.columns[i] <= b.columns[j], in_b = b.columns[j] <= a.columns[i];
-      total = extend(total, (in_a ? a.values[i] : 0) - (in_b ? b.values[j] : 0));
-      i += in_a;
-      j += in_b;
-    }
+  double cost(SparseRow a, SparseRow b) const { return finish_cost(Merge(), a, b); }
+
+  // How far a merge of two sparse rows has come.
+  struct Merge {
+    size_t i, j;
+    double total;
+  };
+  // Both rows must have a value left. Multiplying leaves no branch to mispredict.
+  void merge_column(Merge& merge, SparseRow a, SparseRow b) const {
+    constexpr double kShares[] = {0, 1};
+    auto& [i, j, total] = merge;
+    const bool in_a = a.columns[i] <= b.columns[j], in_b = b.columns[j] <= a.columns[i];
+    total = extend(total, a.values[i] * kShares[in_a] - b.values[j] * kShares[in_b]);
+    i += in_a;
+    j += in_b;
+  }
+  double finish_cost(Merge merge, SparseRow a, SparseRow b) const {
+    auto& [i, j, total] = merge;
+    while (i < a.size && j < b.size) merge_column(merge, a, b);
     for (; i < a.size; ++i) total = extend(total, a.values[i]);
     for (; j < b.size; ++j) total = extend(total, b.values[j]);
     return total;

@@ -4,13 +4,12 @@
 
 #include <optional>
 
+#include "base/routes.h"
 #include "spatial/inverted_index.h"
 #include "spatial/kd_tree.h"
 #include "spatial/tile_index.h"
 
 namespace briskfit {
-
-enum class SearchRoute { by_cost, tree, tiles };
 
 // Up to here a tree always wins. Beyond the second, it is built only if tiles do badly.
 inline constexpr size_t kTreeOnlyColumns = 4, kTreeFirstColumns = 24;

@@ -16,7 +16,7 @@ struct Pairs {
 
   void costs(size_t i, std::span<const Index> rows, double* out) const {
     if (const Csr* sparse = std::get_if<Csr>(&x)) {
-      for (Index row : rows) *out++ = metric.cost(std::get<Csr>(queries).row(i), sparse->row(row));
+      exact_costs(std::get<Csr>(queries).row(i), *sparse, rows, metric, out);
     } else {
       exact_costs(as_dense(queries), i, as_dense(x), rows, metric, periods, out);
     }

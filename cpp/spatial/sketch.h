@@ -39,17 +39,18 @@ struct SketchBounds {
   simd::KeyError error;
   Index margin;
   bool squared;
-  double keys_per_cost;
+  double keys_per_cost;  // A power of two.
+  double cost_per_key = 1 / keys_per_cost;
 
   double floor(double length) const {
     return error.floor_per_size * (squared ? length * length : length) + error.least_floor;
   }
   double least_cost(float key, float length) const {
-    return (key * (1.0 - error.relative) - floor(length)) / keys_per_cost;
+    return (key * (1.0 - error.relative) - floor(length)) * cost_per_key;
   }
   double greatest_cost(float key, float length, float target_length) const {
     const double cross = double(error.cross) * length * target_length;
-    return (std::max(key, 0.0f) * (1.0 + error.relative) + floor(length) + cross) / keys_per_cost;
+    return (std::max(key, 0.0f) * (1.0 + error.relative) + floor(length) + cross) * cost_per_key;
   }
   // A key above this proves that the cost is above `cost`.
   float threshold(double cost, float length) const {
@@ -105,7 +106,7 @@ class Sketcher {
 
   // Roughly the CPU cycles that one key takes in a tile, and that one exact cost takes.
   double key_cycles() const {
-    return (coding() == Coding::int16 ? words() + 6 : 1.5 * words() + 4) / 32.0;
+    return (coding() == Coding::int16 ? words() + 6 : 1.5 * words() + 4) / (2.0 * kernels_->lanes);
   }
   double exact_cycles() const { return 40 + format_.cols / 3.0; }
 
