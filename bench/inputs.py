@@ -84,6 +84,8 @@ def survey(rows, columns, classes):
     X[:, 1::5] = np.exp(X[:, 1::5] / 2)
     X[:, 3::5] = np.abs(X[:, 3::5] * 2).round()
     X[:, 4::10] = X[:, 4::10] > 0.5
-    scores = np.tanh(hidden @ rng.normal(size=(factors, 12)) / 3) @ rng.normal(size=(12, classes or 1))
+    scores = np.tanh(hidden @ rng.normal(size=(factors, 12)) / 3) @ rng.normal(
+        size=(12, classes or 1)
+    )
     scores = preprocessing.scale(scores) + rng.normal(0, 0.3, scores.shape)
     return X, scores.argmax(axis=1) if classes else scores[:, 0]

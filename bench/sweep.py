@@ -77,7 +77,10 @@ def measure(number, size, form, contender):
     refusals = () if contender == "briskfit" else (AttributeError, TypeError, ValueError)
     with contextlib.suppress(*refusals):
         times, model = repeat_timed(fit_and_note_peak, FIT_SECONDS, LONG_SECONDS)
-        results["fit"] = statistics.median(times), subject.check and subject.check.digest(model, data)
+        results["fit"] = (
+            statistics.median(times),
+            subject.check and subject.check.digest(model, data),
+        )
     if not results or not subject.calls:
         return results, sum(peaks)
     model.sweep_radius, row = data.radius, data.X_test[:1]
@@ -85,7 +88,9 @@ def measure(number, size, form, contender):
     queries += [(subject.calls[0], "one row", row)] * (size != "tiny")
     for call, name, X in queries:
         with contextlib.suppress(*refusals):
-            times, result = repeat_timed(functools.partial(call.run, model, X), QUERY_SECONDS, LONG_SECONDS)
+            times, result = repeat_timed(
+                functools.partial(call.run, model, X), QUERY_SECONDS, LONG_SECONDS
+            )
             results[name] = statistics.median(times), X is not row and call.digest(result, data)
     return results, sum(peaks)
 
@@ -130,7 +135,9 @@ def records(pattern):
         # The contenders' processes inherit the mask, and every library sizes its pool by it.
         os.sched_setaffinity(0, cores[:threads])
         with Track(environment) as track:
-            for (number, subject), size, form in itertools.product(enumerate(SUBJECTS), sizes, FORMS):
+            for (number, subject), size, form in itertools.product(
+                enumerate(SUBJECTS), sizes, FORMS
+            ):
                 name = f"{subject.name} {size} {form} {setting}"
                 if re.search(pattern, name) and (form != "CSR" or subject.sparse_rows):
                     print(name, file=sys.stderr, flush=True)

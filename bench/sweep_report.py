@@ -1,1 +1,2 @@
-def report(found): return ""
+def report(found):
+    return ""

@@ -210,7 +210,9 @@ def start(data):
 def svm(name, rows, sparse_rows, columns, classes, intelex=True, **params):
     calls = [*scored(0.01), *([DECISIONS] if classes else [])]
     fits = estimator(name, "svm", intelex, **params)
-    return Subject(name, rows, sparse_rows, columns, classes, fits, calls, None, QUADRATIC * intelex)
+    return Subject(
+        name, rows, sparse_rows, columns, classes, fits, calls, None, QUADRATIC * intelex
+    )
 
 
 def tree(name, rows, sparse_rows, columns, classes):

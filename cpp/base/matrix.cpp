@@ -18,7 +18,8 @@ bool is_well_formed(const Csr& x, size_t capacity) {
   for (size_t i = 0; i < x.rows; ++i) {
     const SparseRow row = x.row(i);
     if (row.size == 0) continue;
-    if (row.columns[0] < 0 || static_cast<size_t>(row.columns[row.size - 1]) >= x.cols) return false;
+    if (row.columns[0] < 0 || static_cast<size_t>(row.columns[row.size - 1]) >= x.cols)
+      return false;
     falls -= row.columns != columns && row.columns[-1] >= row.columns[0];
   }
   return falls == 0;

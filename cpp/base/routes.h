@@ -6,7 +6,7 @@
 
 namespace briskfit {
 
-enum class Choice { sketch_coding, center_groups, neighbor_search, svm_kernel, kCount };
+enum class Choice { sketch_coding, center_groups, neighbor_search, tree_walk, svm_kernel, kCount };
 
 enum class SearchRoute { by_cost, tree, tiles };
 

@@ -59,8 +59,8 @@ void bind_base(py::module_& module) {
   module.def("active_isa", [] { return simd::kernels().name; });
   module.def("use_isa", simd::use_isa);
   module.def("force_route", [](const std::string& choice, int route) {
-    const auto which =
-        parse<Choice>(choice, {"sketch_coding", "center_groups", "neighbor_search", "svm_kernel"});
+    const auto which = parse<Choice>(
+        choice, {"sketch_coding", "center_groups", "neighbor_search", "tree_walk", "svm_kernel"});
     forced_routes[static_cast<int>(which)] = route;
   });
 

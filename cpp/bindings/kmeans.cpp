@@ -74,8 +74,9 @@ py::array predict(const Matrix& x, const Matrix& centers, const std::string& met
   require_centers(x, centers.size(), centers.cols());
   const Metric costs = metric_of(objective_named(metric));
   const DenseRows dense = centers.dense();
-  return to_numpy(without_gil(
-      work, [&](const Team& team) { return nearest_centers(x.rows(), dense, costs, limit, team); }));
+  return to_numpy(without_gil(work, [&](const Team& team) {
+    return nearest_centers(x.rows(), dense, costs, limit, team);
+  }));
 }
 
 py::array costs_to_centers(const Matrix& x, const Array<double>& center_values,
@@ -116,7 +117,8 @@ void bind_kmeans(py::module_& module) {
              "streaming"_a = false);
   module.def("seed_centers", seed, "X"_a, "weights"_a, "metric"_a, "first"_a, "draws"_a, "work"_a,
              "streaming"_a = false);
-  module.def("nearest_centers", predict, "X"_a, "centers"_a, "metric"_a, "work"_a, "limit"_a = kInfinity);
+  module.def("nearest_centers", predict, "X"_a, "centers"_a, "metric"_a, "work"_a,
+             "limit"_a = kInfinity);
   module.def("cluster_means", means_of);
   module.def("center_costs", costs_to_centers);
   module.def("center_distances", [](const Matrix& x, const Matrix& centers,

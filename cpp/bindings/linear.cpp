@@ -38,7 +38,9 @@ py::array cholesky(const Array<double>& array, double least_pivot, const Work& w
   const size_t size = matrix.rows;
   require(size == matrix.cols, "The matrix must be square.");
   Buffer<double> factor(matrix.values, matrix.values + matrix.stored());
-  without_gil(work, [&](const Team& team) { return factor_in_place(factor.data(), size, least_pivot, team); });
+  without_gil(work, [&](const Team& team) {
+    return factor_in_place(factor.data(), size, least_pivot, team);
+  });
   for (size_t i = 0; i < size; ++i) std::fill_n(&factor[i * size], i, 0.0);
   return to_numpy(std::move(factor), {size, size});
 }
@@ -67,7 +69,8 @@ py::tuple predict(const Matrix& x, bool transposed, const Array<double>& coeffic
     return linear_outputs(x.rows(), transposed, coefficients, intercepts, team);
   });
   const size_t rows = transposed ? x.cols() : x.size();
-  return py::make_tuple(to_numpy(std::move(found.values), {rows, coefficients.rows}), found.magnitude);
+  return py::make_tuple(to_numpy(std::move(found.values), {rows, coefficients.rows}),
+                        found.magnitude);
 }
 
 }  // namespace

@@ -106,8 +106,7 @@ py::array outputs_for(const Layout& layout, const std::vector<Exact<Real>>& arra
     parts.push_back(arrays[at].data());
   }
   return to_numpy(
-      without_gil(
-          work, [&](const Team& team) { return predict(net, parts, x.rows(), team); }),
+      without_gil(work, [&](const Team& team) { return predict(net, parts, x.rows(), team); }),
       {x.size(), net.units.back()});
 }
 

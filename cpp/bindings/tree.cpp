@@ -86,39 +86,45 @@ void bind_trees(py::module_& module) {
              [](const OptionalWeights& weights, size_t rows, size_t draws, std::uint64_t key) {
                require(rows > 0, "There are no rows to draw.");
                const Weights chances = weights_view(weights, rows);
- return to_numpy(without_gil({1, py::none()}, [&](const Team& team) { return bootstrap_counts(chances, rows, draws, key, team); }));
+               return to_numpy(without_gil({1, py::none()}, [&](const Team& team) {
+                 return bootstrap_counts(chances, rows, draws, key, team);
+               }));
              });
-  module.def(
-      "find_leaves", [](const Matrix& x, bool has_gaps, const std::vector<Array<Node>>& nodes, const Work& work) {
-        const auto trees = views_of(nodes);
-        return to_numpy(
-            without_gil(work, [&](const Team& team) { return find_leaves({x.rows(), has_gaps}, trees, team); }),
-            {x.size(), trees.size()});
-      });
-  module.def(
-      "find_paths", [](const Matrix& x, bool has_gaps, const std::vector<Array<Node>>& nodes, const Work& work) {
-        const auto trees = views_of(nodes);
-        Paths paths = without_gil(work, [&](const Team& team) { return find_paths({x.rows(), has_gaps}, trees, team); });
-        return py::make_tuple(to_numpy(std::move(paths.offsets)), to_numpy(std::move(paths.nodes)));
-      });
-  module.def("mean_values", [](const Matrix& x, bool has_gaps, const std::vector<Array<Node>>& nodes,
-                               const std::vector<Array<double>>& values, const Work& work) {
-    auto trees = views_of(nodes);
-    require(values.size() == trees.size() && values[0].ndim() == 3,
-            "The trees' values were altered.");
-    const size_t outputs = values[0].shape(1), classes = values[0].shape(2);
-    for (size_t t = 0; t < trees.size(); ++t) {
-      require(values[t].size() > 0 &&
-                  size_t(values[t].size()) == trees[t].nodes.size() * outputs * classes,
-              "tree_.value does not fit its tree: the model was altered.");
-      trees[t].values = values[t].data();
-    }
-    return to_numpy(without_gil(work,
-                                [&](const Team& team) {
-                                  return mean_values({x.rows(), has_gaps}, trees, outputs * classes, team);
-                                }),
-                    {x.size(), outputs, classes});
+  module.def("find_leaves", [](const Matrix& x, bool has_gaps,
+                               const std::vector<Array<Node>>& nodes, const Work& work) {
+    const auto trees = views_of(nodes);
+    return to_numpy(
+        without_gil(
+            work, [&](const Team& team) { return find_leaves({x.rows(), has_gaps}, trees, team); }),
+        {x.size(), trees.size()});
   });
+  module.def("find_paths", [](const Matrix& x, bool has_gaps, const std::vector<Array<Node>>& nodes,
+                              const Work& work) {
+    const auto trees = views_of(nodes);
+    Paths paths = without_gil(
+        work, [&](const Team& team) { return find_paths({x.rows(), has_gaps}, trees, team); });
+    return py::make_tuple(to_numpy(std::move(paths.offsets)), to_numpy(std::move(paths.nodes)));
+  });
+  module.def("mean_values",
+             [](const Matrix& x, bool has_gaps, const std::vector<Array<Node>>& nodes,
+                const std::vector<Array<double>>& values, const Work& work) {
+               auto trees = views_of(nodes);
+               require(values.size() == trees.size() && values[0].ndim() == 3,
+                       "The trees' values were altered.");
+               const size_t outputs = values[0].shape(1), classes = values[0].shape(2);
+               for (size_t t = 0; t < trees.size(); ++t) {
+                 require(values[t].size() > 0 &&
+                             size_t(values[t].size()) == trees[t].nodes.size() * outputs * classes,
+                         "tree_.value does not fit its tree: the model was altered.");
+                 trees[t].values = values[t].data();
+               }
+               return to_numpy(without_gil(work,
+                                           [&](const Team& team) {
+                                             return mean_values({x.rows(), has_gaps}, trees,
+                                                                outputs * classes, team);
+                                           }),
+                               {x.size(), outputs, classes});
+             });
 }
 
 }  // namespace briskfit::python

@@ -35,7 +35,11 @@ void assign_directly(const DenseRows& x, const DenseRows& centers, Metric metric
 class SingleAssignment {
  public:
   SingleAssignment(Dense<double> centers, Metric metric, double limit, const Team& team)
-      : centers_(centers), metric_(metric), limit_(limit), team_(team), scratches_(team),
+      : centers_(centers),
+        metric_(metric),
+        limit_(limit),
+        team_(team),
+        scratches_(team),
         frame_{typical_row(centers), scale_for(max_abs(centers, team))} {}
 
   void run(const DenseRows& x, Index* labels) {
@@ -64,11 +68,12 @@ class SingleAssignment {
   CenterSearch::Effort assign_all(const DenseRows& x, Index* labels) {
     const bool by_panels = search_->sketcher().coding() == Coding::euclidean;
     const size_t step = std::min<size_t>(search_->block_rows(row_count(x), team_), 1024);
-    return CenterSearch::total(team_.map_chunks(row_count(x), step, [&](size_t begin, size_t end, size_t slot) {
-      const DenseRows block = slice(x, begin, end);
-      return by_panels ? assign_by_panels(block, labels + begin, scratches_[slot])
-                       : assign_by_sketch(block, labels + begin, scratches_[slot]);
-    }));
+    return CenterSearch::total(
+        team_.map_chunks(row_count(x), step, [&](size_t begin, size_t end, size_t slot) {
+          const DenseRows block = slice(x, begin, end);
+          return by_panels ? assign_by_panels(block, labels + begin, scratches_[slot])
+                           : assign_by_sketch(block, labels + begin, scratches_[slot]);
+        }));
   }
 
   // Going straight from rows to panels saves most of the time, and settles nearly every row.
@@ -79,8 +84,9 @@ class SingleAssignment {
     size_t count = 0;
     for (size_t first = 0; first < rows; first += step) {
       if (centers_.stored() > 1 << 16) team_.poll();
-      const size_t found = search_->label_clear_rows(slice(block, first, std::min(rows, first + step)),
-                                                     labels + first, unsure + count, scratch.search);
+      const size_t found =
+          search_->label_clear_rows(slice(block, first, std::min(rows, first + step)),
+                                    labels + first, unsure + count, scratch.search);
       for (size_t u = 0; u < found; ++u) unsure[count++] += Index(first);
     }
     if (count == 0) return {};
@@ -98,7 +104,8 @@ class SingleAssignment {
     const size_t rows = row_count(block), room = round_up(rows, kSketchLanes);
     float* sketch = room_for(scratch.sketch, sketcher.size_for(rows));
     float* bounds = room_for(scratch.bounds, 2 * room);
-    const float residual = sketcher.encode(block, nullptr, 0, rows, sketch, scratch.search.encoding);
+    const float residual =
+        sketcher.encode(block, nullptr, 0, rows, sketch, scratch.search.encoding);
     bool in_frame = true;
     for (size_t i = 0; i < rows; ++i) in_frame &= sketcher.length(sketch, i) < kLongestSketch;
     if (in_frame) {
@@ -129,7 +136,8 @@ void assign_once(const DenseRows& x, const DenseRows& centers, Metric metric, do
   }
   Buffer<double> values;
   std::visit([&](const auto& c) { values.assign(c.values, c.values + c.stored()); }, centers);
-  SingleAssignment({values.data(), row_count(centers), column_count(x)}, metric, limit, team).run(x, labels);
+  SingleAssignment({values.data(), row_count(centers), column_count(x)}, metric, limit, team)
+      .run(x, labels);
 }
 
 }  // namespace briskfit

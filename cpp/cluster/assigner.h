@@ -20,7 +20,7 @@ class Assigner {
 std::unique_ptr<Assigner> dense_assigner(const DenseRows& x, Dense<double> centers, Metric metric,
                                          const Team& team);
 std::unique_ptr<Assigner> tree_assigner(const DenseRows& x, Dense<double> centers, Metric metric,
- const Team& team);
+                                        const Team& team);
 std::unique_ptr<Assigner> sparse_assigner(const Csr& x, Dense<double> centers, Metric metric);
 
 // Keeps nothing between calls.
@@ -29,7 +29,7 @@ std::unique_ptr<Assigner> streaming_assigner(const DenseRows& x, Dense<double> c
 
 // A single assignment, in memory that does not grow with the rows. `limit` is as for
 // nearest_centers.
-void assign_once(const DenseRows& x, const DenseRows& centers, Metric metric, double limit, Index* labels,
-                 const Team& team);
+void assign_once(const DenseRows& x, const DenseRows& centers, Metric metric, double limit,
+                 Index* labels, const Team& team);
 
 }  // namespace briskfit

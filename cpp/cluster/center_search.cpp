@@ -122,7 +122,8 @@ size_t CenterSearch::label_clear_rows(const DenseRows& rows, Index* labels, Inde
   const size_t count = row_count(rows), room = round_up(count, kSketchLanes) + simd::kPadding;
   float* panels = room_for(scratch.panel, sketcher_.size_for(count));
   sketcher_.frame().apply_to_panels(rows, panels);
-  float *keys = room_for(scratch.floats, 3 * room), *seconds = keys + room, *lengths = seconds + room;
+  float *keys = room_for(scratch.floats, 3 * room), *seconds = keys + room,
+        *lengths = seconds + room;
   Index* found = room_for(scratch.ids, room);
   const SketchBounds bounds = sketcher_.bounds(0, 0);
   sketcher_.nearest_two(nullptr, nullptr, count, {sketch_.data(), centers_.rows, 0}, panels,

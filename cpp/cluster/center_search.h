@@ -55,7 +55,8 @@ class CenterSearch {
 
   // Labels rows from their panels alone. Lists in `unsure`, and counts, those that this cannot
   // settle or that lie outside the frame. Needs one group, and Euclidean float coding.
-  size_t label_clear_rows(const DenseRows& rows, Index* labels, Index* unsure, Scratch& scratch) const;
+  size_t label_clear_rows(const DenseRows& rows, Index* labels, Index* unsure,
+                          Scratch& scratch) const;
 
   // Whether exact costs took so long that a float sketch would have been cheaper.
   bool is_too_coarse(Effort effort) const;

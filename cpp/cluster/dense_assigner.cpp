@@ -35,8 +35,8 @@ class DenseAssigner final : public Assigner {
       search_->centers_moved(moves, team);
     }
     const Sketcher& sketcher = search_->sketcher();
-    effort_ =
-        CenterSearch::total(team.map_chunks(row_count(x_), block_, [&](size_t begin, size_t end, size_t slot) {
+    effort_ = CenterSearch::total(
+        team.map_chunks(row_count(x_), block_, [&](size_t begin, size_t end, size_t slot) {
           float* sketch = sketch_.data() + begin / block_ * sketcher.size_for(block_);
           float* bounds = bounds_.data() + begin * (search_->groups() + 1);
           float& residual = residuals_[begin / block_];
@@ -53,8 +53,7 @@ class DenseAssigner final : public Assigner {
     const Sketcher sketcher(frame_, coding);
     const size_t rows = row_count(x_), groups = group_count(x_, sketcher, centers_.rows);
     search_.emplace(sketcher, metric_, centers_, groups, team);
-    block_ =
-        std::min(search_->block_rows(rows, team), round_up(rows, kSketchLanes));
+    block_ = std::min(search_->block_rows(rows, team), round_up(rows, kSketchLanes));
     const size_t blocks = ceil_div(rows, block_);
     sketch_ = bounds_ = Buffer<float>();
     sketch_.shrink_to_fit();

@@ -57,14 +57,18 @@ class Lloyd {
   Dense<double> centers() const { return {fit_.centers.data(), clusters_, cols_}; }
 
   std::unique_ptr<Assigner> best_assigner() const {
-    if (const Csr* sparse = std::get_if<Csr>(&x_)) return sparse_assigner(*sparse, centers(), metric_);
+    if (const Csr* sparse = std::get_if<Csr>(&x_))
+      return sparse_assigner(*sparse, centers(), metric_);
     if (options_.streaming) return streaming_assigner(as_dense(x_), centers(), metric_);
     // By the number of columns: from this many centres, a tree beats bounds.
     constexpr size_t kLeastCenters[] = {8, 16, 48, 192, 256};
-    const bool tree_pays = cols_ <= std::size(kLeastCenters) && clusters_ >= kLeastCenters[cols_ - 1] &&
-                           rows_ >= std::max<size_t>(8192, 32 * clusters_) && options_.max_iter >= 4;
-    const auto route = choose(Choice::neighbor_search, tree_pays ? SearchRoute::tree : SearchRoute::tiles);
-    return (route == SearchRoute::tree ? tree_assigner : dense_assigner)(as_dense(x_), centers(), metric_, team_);
+    const bool tree_pays =
+        cols_ <= std::size(kLeastCenters) && clusters_ >= kLeastCenters[cols_ - 1] &&
+        rows_ >= std::max<size_t>(8192, 32 * clusters_) && options_.max_iter >= 4;
+    const auto route =
+        choose(Choice::neighbor_search, tree_pays ? SearchRoute::tree : SearchRoute::tiles);
+    return (route == SearchRoute::tree ? tree_assigner : dense_assigner)(as_dense(x_), centers(),
+                                                                         metric_, team_);
   }
 
   double cost(Norm norm, const double* a, const double* b) const {

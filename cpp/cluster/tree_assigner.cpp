@@ -55,8 +55,9 @@ class TreeAssigner final : public Assigner {
     const size_t stride = centers.size() + simd::kPadding;
     Index* kept = room_for(lists[depth], kFanOut * stride);
     size_t counts[kFanOut];
-    kernels_.filter_centers(space_, tree_.boxes(node), centers_.values, centers.data(), centers.size(),
-                            room_for(pass.scratch.costs, kFanOut * centers.size()), kept, stride, counts);
+    kernels_.filter_centers(space_, tree_.boxes(node), centers_.values, centers.data(),
+                            centers.size(), room_for(pass.scratch.costs, kFanOut * centers.size()),
+                            kept, stride, counts);
     for_each_bit(tree_.node(node).used, [&](size_t c) {
       const size_t slot = node * kFanOut + c;
       const std::span own(kept + c * stride, counts[c]);
@@ -82,8 +83,9 @@ class TreeAssigner final : public Assigner {
   void measure_leaf(size_t slot, std::span<const Index> centers, Index* labels) {
     const size_t begin = tree_.begin(slot);
     Index nearest[kLeafSize];
-    const std::uint32_t changed = kernels_.nearest_centers(
-        space_, tree_.points(slot), centers_.values, centers.data(), centers.size(), &labels_[begin], nearest);
+    const std::uint32_t changed =
+        kernels_.nearest_centers(space_, tree_.points(slot), centers_.values, centers.data(),
+                                 centers.size(), &labels_[begin], nearest);
     for_each_bit(changed, [&](size_t i) {
       labels[tree_.rows()[begin + i]] = labels_[begin + i] = nearest[i];
     });

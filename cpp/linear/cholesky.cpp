@@ -21,10 +21,9 @@ size_t factor_in_place(double* matrix, size_t size, double least_pivot, const Te
     }
     team.for_chunks(first ? size - first : 0, chunk_for(first * kBlock / 8, 32),
                     [&](size_t begin, size_t end, size_t) {
-                      simd::kernels().layer.f64.multiply({negated.data(), 1, kBlock,
-                                                          row(0) + first + begin, size,
-                                                          row(first) + first + begin, size, count,
-                                                          end - begin, first, true});
+                      simd::kernels().layer.f64.multiply(
+                          {negated.data(), 1, kBlock, row(0) + first + begin, size,
+                           row(first) + first + begin, size, count, end - begin, first, true});
                     });
     for (size_t i = first; i < first + count; ++i) {
       const double* earlier[kBlock];

@@ -42,27 +42,29 @@ class Bidiagonalization {
   void advance(double kept) {
     for (size_t c = 0; c < cols_; ++c) scaled_[c] = v_[c] * a_.factors[c];
     const double at_mean = dot(a_.means, scaled_.data(), cols_);
-    const auto totals = team_.map_chunks(u_.size(), stripe_rows_, [&](size_t begin, size_t end, size_t) {
-      double* __restrict sums = &sums_[begin / stripe_rows_ * cols_];
-      const double* __restrict scaled = scaled_.data();
-      std::fill_n(sums, cols_, 0.0);
-      double total = 0;
-      for (size_t i = begin; i < end; ++i) {
-        if (i % 16384 == 0) team_.poll();
-        const SparseRow row = a_.x.row(i);
-        // On a matrix beyond the cache, this saves a quarter of the time.
-        const SparseRow ahead = a_.x.row(std::min(i + 8, end - 1));
-        for (size_t at = 0; at < ahead.size; at += 8) {
-          prefetch(ahead.values + at);
-          prefetch(ahead.columns + at);
-        }
-        u_[i] = a_.roots[i] * (row.dot(scaled) - at_mean) + kept * u_[i];
-        const double amount = a_.roots[i] * u_[i];
-        for (size_t at = 0; at < row.size; ++at) sums[row.columns[at]] += amount * row.values[at];
-        total += amount;
-      }
-      return std::pair{total, dot(&u_[begin], &u_[begin], end - begin)};
-    });
+    const auto totals =
+        team_.map_chunks(u_.size(), stripe_rows_, [&](size_t begin, size_t end, size_t) {
+          double* __restrict sums = &sums_[begin / stripe_rows_ * cols_];
+          const double* __restrict scaled = scaled_.data();
+          std::fill_n(sums, cols_, 0.0);
+          double total = 0;
+          for (size_t i = begin; i < end; ++i) {
+            if (i % 16384 == 0) team_.poll();
+            const SparseRow row = a_.x.row(i);
+            // On a matrix beyond the cache, this saves a quarter of the time.
+            const SparseRow ahead = a_.x.row(std::min(i + 8, end - 1));
+            for (size_t at = 0; at < ahead.size; at += 8) {
+              prefetch(ahead.values + at);
+              prefetch(ahead.columns + at);
+            }
+            u_[i] = a_.roots[i] * (row.dot(scaled) - at_mean) + kept * u_[i];
+            const double amount = a_.roots[i] * u_[i];
+            for (size_t at = 0; at < row.size; ++at)
+              sums[row.columns[at]] += amount * row.values[at];
+            total += amount;
+          }
+          return std::pair{total, dot(&u_[begin], &u_[begin], end - begin)};
+        });
     double total = 0, squares = 0;
     std::vector<const double*> stripes;
     for (const auto& [own_total, own_squares] : totals) {

@@ -10,10 +10,12 @@ constexpr size_t kMostBlockRows = 512;
 
 // Each takes the rows from `begin` to `end`, writes out[target][row], and returns their magnitude.
 template <class T>
-double by_rows(const Dense<T>& x, size_t begin, size_t end, Dense<double> coefficients, double* out) {
+double by_rows(const Dense<T>& x, size_t begin, size_t end, Dense<double> coefficients,
+               double* out) {
   const T* rows[kMostBlockRows];
   for (size_t i = begin; i < end; ++i) rows[i - begin] = x.row(i);
-  const double magnitude = simd::typed<T>(simd::kernels().row).max_abs(rows[0], (end - begin) * x.cols);
+  const double magnitude =
+      simd::typed<T>(simd::kernels().row).max_abs(rows[0], (end - begin) * x.cols);
   for (size_t t = 0; t < coefficients.rows; ++t, out += kMostBlockRows)
     gram_kernels<T>().dot_rows(rows, end - begin, coefficients.row(t), x.cols, out);
   return magnitude;
@@ -34,7 +36,8 @@ double by_columns(const Dense<T>& x, size_t begin, size_t end, Dense<double> coe
   double* rows = room_for(scratch, count * cols);
   for (size_t c = 0; c < cols; ++c) {
     const T* column = x.row(c) + begin;
-    for (size_t i = 0; i < count && end + i < x.cols; i += 64 / sizeof(T)) prefetch(column + count + i);
+    for (size_t i = 0; i < count && end + i < x.cols; i += 64 / sizeof(T))
+      prefetch(column + count + i);
     for (size_t i = 0; i < count; ++i) rows[i * cols + c] = column[i];
   }
   return by_rows(Dense<double>{rows, count, cols}, 0, count, coefficients, out);
@@ -56,7 +59,8 @@ LinearOutputs linear_outputs(const Rows& x, bool transposed, Dense<double> coeff
       const size_t last = std::min(end, first + block);
       const auto pass = [&]<class Matrix>(const Matrix& matrix) {
         if constexpr (!kIsSparse<Matrix>) {
-          if (transposed) return by_columns(matrix, first, last, coefficients, sums.data(), scratch);
+          if (transposed)
+            return by_columns(matrix, first, last, coefficients, sums.data(), scratch);
         }
         return by_rows(matrix, first, last, coefficients, sums.data());
       };

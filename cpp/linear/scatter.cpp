@@ -26,10 +26,12 @@ void fill_block(const Design& design, size_t begin, size_t end, double* block) {
           for (size_t r = 0; r < count; ++r) {
             double* row = block + r * stride;
             for (size_t c = 0; c < features; ++c) row[c] = -shift[c];
-            x.for_each_in_row(begin + r, [=](size_t c, double value) { row[c] = value - shift[c]; });
+            x.for_each_in_row(begin + r,
+                              [=](size_t c, double value) { row[c] = value - shift[c]; });
           }
         } else {
-          simd::typed<typename Matrix::Value>(simd::kernels().row).shift(x.row(begin), features, count, shift, stride, block);
+          simd::typed<typename Matrix::Value>(simd::kernels().row)
+              .shift(x.row(begin), features, count, shift, stride, block);
         }
       },
       design.x);
@@ -47,8 +49,10 @@ void fill_block(const Design& design, size_t begin, size_t end, double* block) {
 // Sums add(block, rows, part) over the blocks of Z, in stripes that ignore the thread count.
 // Dense rows also widen `ranges`, if given, while they are in the cache.
 template <class Add>
-Buffer<double> sum_blocks(const Design& design, size_t size, ColumnRanges* ranges, const Team& team, Add add) {
-  const size_t rows = design.y.rows, stripes = std::bit_floor(std::clamp<size_t>((size_t{1} << 21) / size, 1, 64));
+Buffer<double> sum_blocks(const Design& design, size_t size, ColumnRanges* ranges, const Team& team,
+                          Add add) {
+  const size_t rows = design.y.rows,
+               stripes = std::bit_floor(std::clamp<size_t>((size_t{1} << 21) / size, 1, 64));
   const size_t chunk = std::max(chunk_for(design.cols() + size / 16, kBlockRows),
                                 round_up(ceil_div(rows, stripes), kBlockRows));
   auto parts = team.map_chunks(rows, chunk, [&](size_t begin, size_t end, size_t) {
@@ -82,15 +86,17 @@ Scatter scatter_matrix(const Design& design, const Team& team) {
   const size_t cols = design.cols(), stride = stride_for(cols);
   constexpr size_t kStrip = 32;
   Buffer<double> sums =
-      sum_blocks(design, cols * cols, is_dense ? &ranges : nullptr, team, [&](const double* block, size_t rows, double* part) {
-        // Only the upper triangle. With a single stripe, the threads are free to share it.
-        (cols > 256 ? team : team.alone())
-            .for_chunks(cols, kStrip, [&](size_t begin, size_t end, size_t) {
-              simd::kernels().layer.f64.multiply({block, 1, stride, block + begin, stride,
-                                                  part + begin, cols, end, end - begin, rows,
-                                                  true});
-            });
-      });
+      sum_blocks(design, cols * cols, is_dense ? &ranges : nullptr, team,
+                 [&](const double* block, size_t rows, double* part) {
+                   // Only the upper triangle. With a single stripe, the threads are free to share
+                   // it.
+                   (cols > 256 ? team : team.alone())
+                       .for_chunks(cols, kStrip, [&](size_t begin, size_t end, size_t) {
+                         simd::kernels().layer.f64.multiply({block, 1, stride, block + begin,
+                                                             stride, part + begin, cols, end,
+                                                             end - begin, rows, true});
+                       });
+                 });
   for (size_t i = 0; i < cols; ++i) {
     for (size_t j = 0; j < i; ++j) sums[i * cols + j] = sums[j * cols + i];
   }

@@ -15,7 +15,8 @@ class Pass {
   static constexpr size_t kVector = 64 / sizeof(Real), kMostLanes = 256;
 
   // `parts` are as for predict().
-  Pass(const Architecture& net, std::vector<const Real*> parts, const Rows& x, size_t lanes, bool learns)
+  Pass(const Architecture& net, std::vector<const Real*> parts, const Rows& x, size_t lanes,
+       bool learns)
       : net_(net),
         x_(x),
         sparse_(thinly_filled(x)),
@@ -220,7 +221,8 @@ template <class Real>
 std::vector<const Real*> parts_of(const Architecture& net, const Real* parameters) {
   std::vector<const Real*> parts;
   for (size_t l = 0; l < net.layers(); ++l)
-    parts.insert(parts.end(), {parameters + net.offset(l), parameters + net.offset(l + 1) - net.units[l + 1]});
+    parts.insert(parts.end(),
+                 {parameters + net.offset(l), parameters + net.offset(l + 1) - net.units[l + 1]});
   return parts;
 }
 
@@ -362,12 +364,13 @@ Buffer<Real> predict(const Architecture& net, const std::vector<const Real*>& pa
   return outputs;
 }
 
-#define BRISKFIT_INSTANTIATE(Real)                                                        \
-  template double train_epoch(const Architecture&, const Lesson<Real>&, Learner<Real>&,   \
-                              std::span<const Index>, size_t, Real*, const Team&);        \
-  template double objective(const Architecture&, const Lesson<Real>&, const Real*, Real*, \
-                            const Team&);                                                 \
-  template Buffer<Real> predict(const Architecture&, const std::vector<const Real*>&, const Rows&, const Team&);
+#define BRISKFIT_INSTANTIATE(Real)                                                                 \
+  template double train_epoch(const Architecture&, const Lesson<Real>&, Learner<Real>&,            \
+                              std::span<const Index>, size_t, Real*, const Team&);                 \
+  template double objective(const Architecture&, const Lesson<Real>&, const Real*, Real*,          \
+                            const Team&);                                                          \
+  template Buffer<Real> predict(const Architecture&, const std::vector<const Real*>&, const Rows&, \
+                                const Team&);
 BRISKFIT_INSTANTIATE(float)
 BRISKFIT_INSTANTIATE(double)
 

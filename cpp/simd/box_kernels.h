@@ -15,6 +15,13 @@ inline constexpr size_t kLeafSize = 32;  // A leaf's points fit in the bits of a
 // A node's boxes are stored column by column: kFanOut lows, then kFanOut highs.
 inline constexpr size_t kBoxStride = 2 * kFanOut;
 
+struct TreeNode {
+  int32_t child[kFanOut];      // A node, which comes after this one, or -1 for a leaf.
+  int32_t begin[kFanOut + 1];  // Child c holds the positions from begin[c] to begin[c + 1].
+  int32_t least_row[kFanOut];  // Lets a search skip a tied box that cannot hold a lower row.
+  uint32_t used;               // Mask of the children that exist.
+};
+
 struct Space {
   size_t cols;
   size_t stride;  // From one column of the tree's points to the next.
@@ -69,7 +76,8 @@ struct NormKernels {
                          size_t stride, size_t* kept_counts);
   // Writes kLeafSize ids: each point's first nearest. Returns the mask of those not as `before`.
   uint32_t (*nearest_centers)(const Space& space, Run leaf, const double* centers,
-                              const int32_t* ids, size_t count, const int32_t* before, int32_t* nearest);
+                              const int32_t* ids, size_t count, const int32_t* before,
+                              int32_t* nearest);
 };
 
 struct BoxKernels {

@@ -11,13 +11,17 @@
   extern const SketchKernels sketch;   \
   extern const GramKernels gram;       \
   extern const BoxKernels box;         \
+  extern const GroupKernels group;     \
   extern const SmoKernels smo;         \
   extern const LayerKernels layer;     \
-  extern const SplitKernels split; \
+  extern const SplitKernels split;     \
   extern const GeneticKernels genetic; \
   }
-#define BRISKFIT_TABLE(name, isa) \
-  Kernels { #name, isa::row, name::sketch, isa::gram, isa::box, isa::smo, isa::genetic, isa::layer, isa::split }
+#define BRISKFIT_TABLE(name, isa)                                                           \
+  Kernels {                                                                                 \
+    #name, isa::row, name::sketch, isa::gram, isa::box, isa::group, isa::smo, isa::genetic, \
+        isa::layer, isa::split                                                              \
+  }
 
 namespace briskfit::simd {
 

@@ -29,6 +29,7 @@ struct RowKernels;
 struct SketchKernels;
 struct GramKernels;
 struct BoxKernels;
+struct GroupKernels;
 struct SmoKernels;
 struct GeneticKernels;
 struct LayerKernels;
@@ -40,6 +41,7 @@ struct Kernels {
   const SketchKernels& sketch;
   const GramKernels& gram;
   const BoxKernels& box;
+  const GroupKernels& group;
   const SmoKernels& smo;
   const GeneticKernels& genetic;
   const LayerKernels& layer;

@@ -148,7 +148,8 @@ void ranges(const T* x, size_t cols, size_t count, double* lows, double* highs) 
 }
 
 template <class T>
-void shift(const T* x, size_t cols, size_t count, const double* origin, size_t stride, double* out) {
+void shift(const T* x, size_t cols, size_t count, const double* origin, size_t stride,
+           double* out) {
   for (size_t i = 0; i < count; ++i, x += cols, out += stride) {
     double* next = out;
     sweep<double>(cols, [&](auto get, auto) BRISKFIT_LAMBDA {
@@ -178,7 +179,8 @@ void center_panels(const T* x, size_t cols, size_t count, const double* origin, 
   for (size_t first = 0; first < count; first += kStep) {
     // Spare lanes repeat the last row, so that they hold ordinary numbers.
     const T* row[kStep];
-    unroll<kStep>([&](auto i) BRISKFIT_LAMBDA { row[i] = x + lesser(first + i, count - 1) * cols; });
+    unroll<kStep>([&](auto i)
+                      BRISKFIT_LAMBDA { row[i] = x + lesser(first + i, count - 1) * cols; });
     float* to = const_cast<float*>(lane_start(panels, cols + 1, first));
     const T* ahead = x + lesser(first + 2 * kStep, count) * cols;
     Vec<float> squares[2] = {Vec<float>(0), Vec<float>(0)};
@@ -188,14 +190,16 @@ void center_panels(const T* x, size_t cols, size_t count, const double* origin, 
       const auto fill = [&](auto low, auto high) BRISKFIT_LAMBDA {
         const Vec<double> low_origin = low(origin), high_origin = high(origin);
         unroll<kStep>([&](auto i) BRISKFIT_LAMBDA {
-          square[i] = narrow((low(row[i]) - low_origin) * scale, (high(row[i]) - high_origin) * scale);
+          square[i] =
+              narrow((low(row[i]) - low_origin) * scale, (high(row[i]) - high_origin) * scale);
         });
       };
       const auto whole = [](size_t from) BRISKFIT_LAMBDA {
         return [=](const auto* values) BRISKFIT_LAMBDA { return load_as<double>(values + from); };
       };
       const auto rest = [&](size_t from) BRISKFIT_LAMBDA {
-        return [=](const auto* values) BRISKFIT_LAMBDA { return load_first<double>(values + from, cols - from); };
+        return [=](const auto* values)
+                   BRISKFIT_LAMBDA { return load_first<double>(values + from, cols - from); };
       };
       if (width == kStep) {
         fill(whole(at), whole(at + kHalf));
@@ -205,7 +209,8 @@ void center_panels(const T* x, size_t cols, size_t count, const double* origin, 
         fill(rest(at), [](const auto*) BRISKFIT_LAMBDA { return Vec<double>(0); });
       }
       // Reading many rows in step defeats the hardware's prefetching.
-      for (size_t next = 0; first + 3 * kStep <= count && next < width * kStep; next += 64 / sizeof(T))
+      for (size_t next = 0; first + 3 * kStep <= count && next < width * kStep;
+           next += 64 / sizeof(T))
         prefetch(ahead + at * kStep + next);
       transpose(square);
       unroll<kStep>([&](auto c) BRISKFIT_LAMBDA {
@@ -219,8 +224,9 @@ void center_panels(const T* x, size_t cols, size_t count, const double* origin, 
 }
 
 template <class T>
-constexpr TypedRowKernels<T> kTyped{max_abs<T>, costs<T>,         move_rows<T>,
-                                    moments<T>, ranges<T>, shift<T>, center<T, float>, center<T, double>, center_panels<T>};
+constexpr TypedRowKernels<T> kTyped{max_abs<T>,       costs<T>,          move_rows<T>,
+                                    moments<T>,       ranges<T>,         shift<T>,
+                                    center<T, float>, center<T, double>, center_panels<T>};
 
 }  // namespace
 

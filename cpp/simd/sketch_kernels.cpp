@@ -297,7 +297,7 @@ extern constinit const SketchKernels sketch{
     list_overlaps,
     {kCoded<PairProduct>, kCoded<Difference<float, Norm::euclidean>>,
      kCoded<Difference<float, Norm::manhattan>>, kCoded<Difference<float, Norm::chebyshev>>},
- kStep};
+    kStep};
 }
 
 }  // namespace briskfit::simd

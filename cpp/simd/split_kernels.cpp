@@ -70,16 +70,18 @@ BRISKFIT_INLINE V right_of(const SplitNode& node, V left) {
 BRISKFIT_INLINE V gain_of(const SplitNode& node, V squares, V left, V rows, Mask<double> splits) {
   const V right = right_of(node, left);
   splits = splits & (min(left, right) >= node.least_weight);
-  if (node.least_rows > 1) splits = splits & (min(rows, double(node.rows) - rows) >= node.least_rows);
+  if (node.least_rows > 1)
+    splits = splits & (min(rows, double(node.rows) - rows) >= node.least_rows);
   return select(splits, squares * node.weight / (left * right), V(-kInf<double>));
 }
 
 unsigned few_gains(const SplitNode& given, size_t lanes, const double* ranks, const double* weights,
-               const double* amounts, const int32_t* ends, double* gains, double* best) {
+                   const double* amounts, const int32_t* ends, double* gains, double* best) {
   const SplitNode node = given;
   unsigned varied = 0;
   for (size_t lane = 0; lane < lanes; lane += kStep) {
-    const auto rank = [&](size_t i) BRISKFIT_LAMBDA { return load(ranks + i * kSplitLanes + lane); };
+    const auto rank = [&](size_t i)
+                          BRISKFIT_LAMBDA { return load(ranks + i * kSplitLanes + lane); };
     V lowest = rank(0), highest = lowest, most(-kInf<double>);
     for (size_t i = 1; i < node.rows; ++i) {
       lowest = min(lowest, rank(i));
@@ -133,9 +135,9 @@ void fill_cells(size_t rows, size_t lanes, const int32_t* ranks, const int32_t* 
         const size_t lane = first + n;
         const uint32_t offset = bins.offsets[lane], shift = bins.shifts[lane];
         for (size_t i = 0; i < count; ++i) {
-          places[n][i] = ((uint32_t(ranks[lane * rows + begin + i]) + offset) >> shift) *
-                             uint32_t(stride) +
-                         uint32_t(lane);
+          places[n][i] =
+              ((uint32_t(ranks[lane * rows + begin + i]) + offset) >> shift) * uint32_t(stride) +
+              uint32_t(lane);
         }
       });
       double* const cells = bins.cells;
@@ -176,7 +178,8 @@ void bin_gains(const SplitNode& given, size_t lanes, const Bins& bins, double* g
     V left(0), rows(0), number(0), most_gain(-kInf<double>), most_bound(-kInf<double>);
     double* cells = bins.cells + lane;
     for (size_t b = 0; b < bins.count; ++b, cells += stride, number += 1) {
-      const auto own = [&](size_t cell) BRISKFIT_LAMBDA { return load(cells + cell * kSplitLanes); };
+      const auto own = [&](size_t cell)
+                           BRISKFIT_LAMBDA { return load(cells + cell * kSplitLanes); };
       // Returns the total of the bins before.
       const auto accumulate = [&](size_t cell) BRISKFIT_LAMBDA {
         const V before = b > 0 ? load(cells - stride + cell * kSplitLanes) : V(0);
@@ -185,7 +188,8 @@ void bin_gains(const SplitNode& given, size_t lanes, const Bins& bins, double* g
       };
       V weight(0), squares(0), reach_squares(0);
       const auto take = [&](V gap_before, V rise, V fall) BRISKFIT_LAMBDA {
-        const V gap = gap_before + (rise + fall), reach = max(gap_before + rise, -(gap_before + fall));
+        const V gap = gap_before + (rise + fall),
+                reach = max(gap_before + rise, -(gap_before + fall));
         squares += gap * gap;
         reach_squares += reach * reach;
       };
@@ -210,9 +214,10 @@ void bin_gains(const SplitNode& given, size_t lanes, const Bins& bins, double* g
       left += weight;
       const V least_right = max(node.weight - left, lightest);
       // The first bin holds a single rank, and an empty one none.
-      const V bound = select((number > 0) & (weight > 0),
-                             reach_squares * (least_left + least_right) / (least_left * least_right),
-                             V(-kInf<double>));
+      const V bound =
+          select((number > 0) & (weight > 0),
+                 reach_squares * (least_left + least_right) / (least_left * least_right),
+                 V(-kInf<double>));
       const V gain = gain_of(node, squares, left, rows, number < last);
       store(gains + b * kSplitLanes + lane, gain);
       store(bounds + b * kSplitLanes + lane, bound);
@@ -227,7 +232,8 @@ void bin_gains(const SplitNode& given, size_t lanes, const Bins& bins, double* g
 }  // namespace
 
 namespace BRISKFIT_ISA {
-extern constinit const SplitKernels split{extent, around, list_between, partition, few_gains, fill_bins, bin_gains};
+extern constinit const SplitKernels split{extent,    around,    list_between, partition,
+                                          few_gains, fill_bins, bin_gains};
 }
 
 }  // namespace briskfit::simd

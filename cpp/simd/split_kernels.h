@@ -14,8 +14,8 @@ inline constexpr size_t kSplitLanes = 8;
 struct SplitNode {
   size_t rows, slots;
   double weight;
-  const double* means;  // Each slot's total, over the weight.
-  double widest;        // No row adds more to |D|, for a unit of weight.
+  const double* means;              // Each slot's total, over the weight.
+  double widest;                    // No row adds more to |D|, for a unit of weight.
   double least_rows, least_weight;  // Of each side.
   bool by_class;                    // If not, there is one slot.
 };
@@ -36,17 +36,19 @@ struct SplitKernels {
   // The greatest rank that is at most `bound`, and the least that is not. Both must exist.
   void (*around)(const int32_t* ranks, size_t count, int32_t bound, int32_t* below, int32_t* above);
   // Lists the i whose ranks lie from `low` to `high`.
-  size_t (*list_between)(const int32_t* ranks, size_t count, int32_t low, int32_t high, int32_t* ids);
+  size_t (*list_between)(const int32_t* ranks, size_t count, int32_t low, int32_t high,
+                         int32_t* ids);
   // Moves to the front the rows whose rank is at most `bound` or is `also`, and returns how many.
   // Both parts keep their order. `spare` has room for `count` rows and kPadding.
-  size_t (*partition)(int32_t* rows, const int32_t* ranks, size_t count, int32_t bound, int32_t also,
-                      int32_t* spare);
+  size_t (*partition)(int32_t* rows, const int32_t* ranks, size_t count, int32_t bound,
+                      int32_t also, int32_t* spare);
 
   // gains[i][lane] is for a left side of the rows whose rank is at most ranks[i][lane], or is
   // -infinity if that is not allowed. Rows are in order of slot, and slot k's end at ends[k].
   // `best` gets each lane's greatest. Returns the mask of the lanes whose ranks are not all equal.
-  unsigned (*few_gains)(const SplitNode& node, size_t lanes, const double* ranks, const double* weights,
-                    const double* amounts, const int32_t* ends, double* gains, double* best);
+  unsigned (*few_gains)(const SplitNode& node, size_t lanes, const double* ranks,
+                        const double* weights, const double* amounts, const int32_t* ends,
+                        double* gains, double* best);
 
   // Fills the bins from ranks[lane * node.rows + i]. Row i adds amounts[i] to cell slots[i].
   void (*fill_bins)(const SplitNode& node, size_t lanes, const int32_t* ranks, const int32_t* slots,

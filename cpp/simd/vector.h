@@ -253,7 +253,9 @@ BRISKFIT_INLINE Vec<int32_t> add_pair_products(Vec<int32_t> sum, Vec<int32_t> a,
 #elif XSIMD_WITH_AVX2 && defined(__GNUC__)
   // The same, and with 16 registers it also keeps one in memory, which halves the speed.
   auto total = sum.data, products = a.data;
-  asm("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+v"(total), "=&v"(products) : "v"(a.data), "v"(b.data));
+  asm("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0"
+      : "+v"(total), "=&v"(products)
+      : "v"(a.data), "v"(b.data));
   return total;
 #elif XSIMD_WITH_AVX512BW
   return sum + Vec<int32_t>(_mm512_madd_epi16(a, b));

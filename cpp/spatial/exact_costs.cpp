@@ -36,13 +36,15 @@ void measure_all(const DenseRows& queries, size_t i, const DenseRows& x,
 }
 
 template <Norm kNorm>
-void merge_all(SparseRow query, const Csr& x, std::span<const Index> rows, double p, double* costs) {
+void merge_all(SparseRow query, const Csr& x, std::span<const Index> rows, double p,
+               double* costs) {
   constexpr size_t kPairs = 3;
   const Metric metric{kNorm, p};
   for (size_t first = 0; first < rows.size(); first += kPairs) {
     SparseRow others[kPairs];
     Metric::Merge merges[kPairs] = {};
-    for (size_t j = 0; j < kPairs; ++j) others[j] = x.row(rows[std::min(first + j, rows.size() - 1)]);
+    for (size_t j = 0; j < kPairs; ++j)
+      others[j] = x.row(rows[std::min(first + j, rows.size() - 1)]);
     for (;;) {
       size_t steps = query.size;
       for (size_t j = 0; j < kPairs; ++j)

@@ -12,7 +12,7 @@ void exact_costs(const DenseRows& queries, size_t i, const DenseRows& x,
 
 // Whether that cost is at most `limit`, for one pair and no periods.
 void exact_costs(SparseRow query, const Csr& x, std::span<const Index> rows, Metric metric,
- double* costs);
+                 double* costs);
 
 bool is_within(const DenseRows& queries, size_t i, const DenseRows& x, Index row, Metric metric,
                double limit);

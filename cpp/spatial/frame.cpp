@@ -92,7 +92,8 @@ template void Frame::apply(const DenseRows&, size_t, size_t, double*) const;
 void Frame::apply_to_panels(const DenseRows& x, float* panels) const {
   std::visit(
       [&](const auto& rows) {
-        row_kernels(rows).center_panels(rows.values, rows.cols, rows.rows, origin.data(), scale, panels);
+        row_kernels(rows).center_panels(rows.values, rows.cols, rows.rows, origin.data(), scale,
+                                        panels);
       },
       x);
 }
@@ -211,7 +212,8 @@ Buffer<double> column_ranges(const Rows& x, const Team& team) {
     part.take(as_dense(x), begin, end);
     return part;
   };
-  for (const ColumnRanges& part : team.map_chunks(rows, std::max(chunk_for(cols / 4), ceil_div(rows, 16)), measure))
+  for (const ColumnRanges& part :
+       team.map_chunks(rows, std::max(chunk_for(cols / 4), ceil_div(rows, 16)), measure))
     whole.take(part);
   return std::move(whole.bounds());
 }

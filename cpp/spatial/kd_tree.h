@@ -7,7 +7,7 @@
 #include <bit>
 
 #include "base/team.h"
-#include "simd/box_kernels.h"
+#include "simd/group_kernels.h"
 #include "spatial/metric.h"
 
 namespace briskfit {
@@ -25,12 +25,7 @@ class KdTree {
  public:
   static constexpr Index kLeaf = -1;
 
-  struct Node {
-    Index child[kFanOut];      // A node, which comes after this one, or kLeaf.
-    Index begin[kFanOut + 1];  // Child c holds the positions from begin[c] to begin[c + 1].
-    Index least_row[kFanOut];  // Lets a search skip a tied box that cannot hold a lower row.
-    std::uint32_t used;        // Mask of the children that exist.
-  };
+  using Node = simd::TreeNode;
 
   KdTree(const DenseRows& x, const Team& team);
 
@@ -50,6 +45,9 @@ class KdTree {
   const double* box(size_t slot) const { return boxes(slot / kFanOut) + slot % kFanOut; }
   simd::Run points(size_t slot) const { return {&points_[begin(slot)], end(slot) - begin(slot)}; }
 
+  simd::TreeArrays arrays() const {
+    return {nodes_.data(), boxes_.data(), points_.data(), rows_.data()};
+  }
   simd::Space space(Metric metric, const double* periods) const {
     return {cols_, stride_, metric.p, periods};
   }

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "base/routes.h"
+#include "spatial/group_search.h"
 #include "spatial/search_tasks.h"
 
 namespace briskfit {
@@ -16,7 +17,12 @@ class Search {
         task_(task),
         team_(team),
         queries_(task.pairs.queries),
-        count_(row_count(queries_)) {}
+        count_(row_count(queries_)) {
+    if constexpr (std::is_same_v<Task, NearestTask>) {
+      in_groups_ = index.tree_ && GroupSearch::suits(*index.tree_, task.pairs.metric,
+                                                     task.pairs.periods, count_, task.k);
+    }
+  }
 
   void run() {
     const Metric metric = task_.pairs.metric;
@@ -87,11 +93,14 @@ class Search {
     const Index* order = nullptr;
     if (address(queries_) == address(index_.x_) && count_ == tree.size()) {
       order = tree.rows().data();
-    } else if (count_ >= 2048 && tree.size() >= 2048) {
+    } else if (in_groups_ ? count_ >= 256 : count_ >= 2048 && tree.size() >= 2048) {
       order = own_order.emplace(queries, team_).rows().data();
     }
     const size_t chunk =
         std::clamp<size_t>(count_ / (8 * team_.size()), tree.cols() > 8 ? 4 : 128, 1024);
+    if constexpr (std::is_same_v<Task, NearestTask>) {
+      if (order && in_groups_) return by_groups({order, count_}, round_up(chunk, kGroupSize));
+    }
     team_.for_chunks(count_, chunk, [&](size_t begin, size_t end, size_t slot) {
       TreeSearch search(tree, task_.pairs.metric, task_.pairs.periods);
       Query query;
@@ -107,6 +116,25 @@ class Search {
         search.start_at(queries, i);
         task_.search(query, i, search, tree);
         task_.store(query, i, slot);
+      }
+    });
+  }
+
+  void by_groups(std::span<const Index> order, size_t chunk) const {
+    const DenseRows queries = as_dense(queries_);
+    team_.for_chunks(count_, chunk, [&](size_t begin, size_t end, size_t) {
+      GroupSearch search(*index_.tree_, task_.pairs.metric, task_.k, task_.limit);
+      for (size_t at = begin, visits = 0; at < end; at += kGroupSize) {
+        const auto group = order.subspan(at, std::min(kGroupSize, end - at));
+        for (size_t next = at + kGroupSize; next < std::min(end, at + 2 * kGroupSize); ++next)
+          std::visit([&](const auto& x) { prefetch(x.row(order[next])); }, queries);
+        for (Index i : group) task_.will_store(i);
+        if ((visits += search.run(queries, group)) > 1024) {
+          team_.poll();
+          visits = 0;
+        }
+        for (size_t q = 0; q < group.size(); ++q)
+          task_.store(group[q], [&](size_t j) { return search.found(q, j); });
       }
     });
   }
@@ -181,6 +209,7 @@ class Search {
   const Team& team_;
   const Rows& queries_;
   const size_t count_;
+  bool in_groups_ = false;
 };
 
 namespace {

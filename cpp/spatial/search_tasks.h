@@ -78,14 +78,19 @@ struct NearestTask {
   }
 
   void store(Query& query, size_t i, size_t) const {
+    store(i, [&](size_t j) { return query.nearest[j]; });
+  }
+  template <class Found>
+  void store(size_t i, Found found_at) const {
+    const auto missing = static_cast<std::int64_t>(row_count(pairs.x));
     double* distances = &result.distances[i * k];
     std::int64_t* rows = &result.rows[i * k];
     const Metric metric = pairs.metric;
     for (size_t j = 0; j < k; ++j) {
-      const Neighbor found = query.nearest[j];
+      const Neighbor found = found_at(j);
       const bool exists = found.row != NearestK::kNobody;
       distances[j] = exists ? metric.distance_of(found.cost) : kInfinity;
-      rows[j] = exists ? found.row : static_cast<std::int64_t>(row_count(pairs.x));
+      rows[j] = exists ? found.row : missing;
     }
   }
 

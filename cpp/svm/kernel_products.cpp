@@ -88,7 +88,9 @@ void KernelProducts<Real>::add_linear(const Changes& changes, std::span<const In
                        kernels.dot_rows(pointers_to(part).data(), part.size(), w_.data(), w_.size(),
                                         dots.data());
                      for (size_t i = 0; i < part.size(); ++i) {
-outputs[part[i]] += rows.sparse() ? rows.sparse_row(problem_.rows[part[i]]).dot(w_.data()) : dots[i];
+                       outputs[part[i]] +=
+                           rows.sparse() ? rows.sparse_row(problem_.rows[part[i]]).dot(w_.data())
+                                         : dots[i];
                      }
                    });
   rows.sparse() ? for_each_stored([](double& weight, double) { weight = 0; })

@@ -39,8 +39,8 @@ class BulkSplitter::Search {
     for (size_t slot = 0; slot < slots; ++slot) means[slot] = node.totals[slot] / node.weight;
     const double widest =
         by_class ? std::numbers::sqrt2 : std::sqrt(node.most_square) + std::abs(means[0]);
-    summary_ = {count_, slots, node.weight, means, widest, double(limits.rows), limits.weight,
-                by_class};
+    summary_ = {count_,        slots,   node.weight, means, widest, double(limits.rows),
+                limits.weight, by_class};
   }
 
   void run(std::span<const Index> cols, Split* out) {
@@ -110,7 +110,8 @@ class BulkSplitter::Search {
     constexpr double kBarred[] = {kInfinity, 0};
     double below = kInfinity, above = kInfinity;
     for (size_t i = 0; i < count_; ++i)
-      below = std::min(below, ranks[i][winner] + kBarred[gains[i][winner] >= known_gain_ - margin_]);
+      below =
+          std::min(below, ranks[i][winner] + kBarred[gains[i][winner] >= known_gain_ - margin_]);
     for (size_t i = 0; i < count_; ++i)
       above = std::min(above, ranks[i][winner] + kBarred[ranks[i][winner] > below]);
     adopt(winner, known_gain_, Index(below), Index(above));
@@ -151,8 +152,7 @@ class BulkSplitter::Search {
       for (size_t b = 0; b < bins_.count; ++b) {
         const size_t at = b * kColumns + lane;
         is_open[b] = bounds[at] >= bar;
-        if (gains[at] >= bar)
-          candidates.push_back({gains[at], last_rank_in(lane, b)});
+        if (gains[at] >= bar) candidates.push_back({gains[at], last_rank_in(lane, b)});
       }
       if (looks_within) {
         summary_.by_class ? sweep_open_bins<SquareGain>(lane, bar)
@@ -188,16 +188,15 @@ class BulkSplitter::Search {
     const Rank low = last_rank_in(lane, first_bin - 1) + 1,
                high = std::min<Rank>(last_rank_in(lane, last_bin), lanes_[lane].high);
     Index* ids = room_for(memory_.ids_, count_ + simd::kPadding);
-    const size_t near_enough = kernels_.list_between(
-        signed_ranks(lane), count_, Index(low), Index(high), ids);
+    const size_t near_enough =
+        kernels_.list_between(signed_ranks(lane), count_, Index(low), Index(high), ids);
     Item* items = room_for(memory_.items_, near_enough + 1);
     size_t listed = 0;
     for (Index i : std::span(ids, near_enough)) {
       items[listed] = item_of(ranks[i] - low, i);
       listed += is_open[(ranks[i] + offset) >> shift];
     }
-    const Item *next = memory_.sorter_.sort(items, listed, low, high),
-               *end = next + listed;
+    const Item *next = memory_.sorter_.sort(items, listed, low, high), *end = next + listed;
     double* near = room_for(memory_.near_, summary_.slots);
     while (next != end) {
       const size_t bin = bin_of(lane, rank_of(*next));
@@ -219,7 +218,8 @@ class BulkSplitter::Search {
         weight += node_.weights[i];
         ++rows;
         const double gain = running.gain(weight, far_weight(node_, weight));
-        if (gain >= bar && rank_of(next[-1]) != rank_of(*next) && limits_.allow(node_, rows, weight))
+        if (gain >= bar && rank_of(next[-1]) != rank_of(*next) &&
+            limits_.allow(node_, rows, weight))
           memory_.candidates_.push_back({gain, rank_of(next[-1])});
       }
     }

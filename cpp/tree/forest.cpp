@@ -18,7 +18,8 @@ void balance_classes(const Targets& targets, Buffer<double>& counts) {
 
 }  // namespace
 
-Buffer<double> bootstrap_counts(Weights weights, size_t rows, size_t draws, std::uint64_t key, const Team& team) {
+Buffer<double> bootstrap_counts(Weights weights, size_t rows, size_t draws, std::uint64_t key,
+                                const Team& team) {
   Buffer<double> counts(rows, 0.0), running(weights.values ? rows : 0);
   std::partial_sum(weights.values, weights.values + running.size(), running.begin());
   RandomStream random({key, 0});

@@ -177,11 +177,12 @@ class Grower {
     const auto search = [&](size_t begin, size_t end, Workshop& tools, double known, Split* out) {
       const auto features = std::span(shop.features).subspan(begin, end - begin);
       if (in_bulk) return tools.bulk_splitter.find(columns_, features, node, limits_, known, out);
-      *out = screens && !shop.is_used[features[0]]
-                 ? Split{}
-                 : tools.splitter.find(columns_, features[0], node, limits_,
-                                       options_.random_thresholds ? std::optional(shop.shares[begin])
-                                                                  : std::nullopt);
+      *out =
+          screens && !shop.is_used[features[0]]
+              ? Split{}
+              : tools.splitter.find(
+                    columns_, features[0], node, limits_,
+                    options_.random_thresholds ? std::optional(shop.shares[begin]) : std::nullopt);
     };
     bool all_constant = true;
     const auto consider = [&](size_t at, const Split& split) {
@@ -211,7 +212,8 @@ class Grower {
         for (size_t at = begin; at < end; at += batch) {
           const size_t last = std::min(end, at + batch);
           search(at, last, workshops_[slot], known, &shop.splits[at]);
-          for (size_t done = at; done < last; ++done) known = std::max(known, shop.splits[done].gain);
+          for (size_t done = at; done < last; ++done)
+            known = std::max(known, shop.splits[done].gain);
           if (draft.size() > 1 << 14) team.poll();
         }
       });
@@ -228,13 +230,13 @@ class Grower {
     }
     for (size_t i = 0; columns_.is_sparse() && i < draft.size(); ++i)
       node.place_of_row[node.rows[i]] = -1;
-    for (size_t at = drawn; at-- > 0;)
-      std::swap(shop.features[at], shop.features[shop.swaps[at]]);
+    for (size_t at = drawn; at-- > 0;) std::swap(shop.features[at], shop.features[shop.swaps[at]]);
   }
 
   // Both children keep their rows in ascending order.
   void divide(Draft& draft, Workshop& shop) {
-    Index *rows = &rows_[draft.begin], *spare = room_for(shop.spare_rows, draft.size() + simd::kPadding);
+    Index *rows = &rows_[draft.begin],
+          *spare = room_for(shop.spare_rows, draft.size() + simd::kPadding);
     Rank* ranks = room_for(shop.ranks, draft.size());
     columns_.gather(draft.feature, {rows, draft.size()}, ranks);
     Split& split = draft.split;

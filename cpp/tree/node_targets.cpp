@@ -59,7 +59,7 @@ void NodeTargets::count_classes(const double* row_weights) {
         present_[present++] = label;
       }
       *slot_out = slot_of[label];
-      sums[label * kCopies + i % kCopies] += *amount = weight_of[i] = row_weights[row];
+      sums[label * kCopies + i % kCopies] += * amount = weight_of[i] = row_weights[row];
     }
     double sum = 0;
     for (Index label : std::span(present_).first(present)) {

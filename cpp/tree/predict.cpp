@@ -17,7 +17,8 @@ bool is_sound(std::span<const Node> tree, size_t cols) {
   bool sound = true;
   for (size_t at = 0; at < tree.size(); ++at) {
     const auto [low, high] = std::minmax({tree[at].left, tree[at].right});
-    const bool is_inner = (low > Index(at)) & (size_t(high) < tree.size()) & (tree[at].feature >= 0);
+    const bool is_inner =
+        (low > Index(at)) & (size_t(high) < tree.size()) & (tree[at].feature >= 0);
     sound &= (is_inner | (high < 0)) & (tree[at].feature < Index(cols));
   }
   return sound;
@@ -38,7 +39,9 @@ class DenseWalker {
  public:
   DenseWalker(const Dense<T>& x, bool has_gaps) : x_(x), has_gaps_(has_gaps) {}
   // The block's rows stay in the L1 cache, or at worst in the L2 cache.
-  size_t block_rows() const { return std::clamp<size_t>(16384 / (x_.cols * sizeof(T)), 64, kMostBlockRows); }
+  size_t block_rows() const {
+    return std::clamp<size_t>(16384 / (x_.cols * sizeof(T)), 64, kMostBlockRows);
+  }
   void load(size_t begin, size_t end) { block_ = x_.slice(begin, end); }
 
   // Checking a whole tree pays only if many rows will use it.
@@ -49,8 +52,8 @@ class DenseWalker {
     return {!has_gaps_ && tree.size() < 16 * rows && is_sound(tree, x_.cols)};
   }
 
-  // Calls pass(i, moved, node) on each row's way, which ends at leaves[i]. A row may be passed again
-  // where it stands, with `moved` false.
+  // Calls pass(i, moved, node) on each row's way, which ends at leaves[i]. A row may be passed
+  // again where it stands, with `moved` false.
   template <class Pass>
   void descend(std::span<const Node> tree, Plan plan, Index* leaves, Pass pass) const {
     plan.is_plain ? descend_by<true>(tree, leaves, pass) : descend_by<false>(tree, leaves, pass);
@@ -114,7 +117,8 @@ class SparseWalker {
     Plan slots(tree.size() < 64 * rows ? tree.size() : 0, kSlots);
     for (size_t at = 0; at + 1 < slots.size(); ++at) {
       const Node& node = tree[at];
-      const bool runs_on = (size_t(node.left) == at + 1) & (node.threshold >= 0) & (size_t(node.feature) < x_.cols);
+      const bool runs_on =
+          (size_t(node.left) == at + 1) & (node.threshold >= 0) & (size_t(node.feature) < x_.cols);
       slots[at] = runs_on ? size_t(node.feature) % kSlots : kSlots;
     }
     return slots;
@@ -175,7 +179,8 @@ void for_each_block(const Queries& x, size_t begin, size_t end, std::span<const 
                  last = std::min(end, first + chunk);
     const auto run = [&]<class Walker>(Walker walker) {
       std::vector<typename Walker::Plan> plans;
-      for (size_t t = first_tree; t < last_tree; ++t) plans.push_back(walker.plan(trees[t].nodes, last - first));
+      for (size_t t = first_tree; t < last_tree; ++t)
+        plans.push_back(walker.plan(trees[t].nodes, last - first));
       for (size_t at = first; at < last; at += walker.block_rows()) {
         const size_t count = std::min(walker.block_rows(), last - at);
         walker.load(at, at + count);
@@ -221,7 +226,8 @@ void for_each_leaf(const Queries& x, std::span<const TreeView> trees, size_t wor
 
 }  // namespace
 
-Buffer<std::int64_t> find_leaves(const Queries& x, std::span<const TreeView> trees, const Team& team) {
+Buffer<std::int64_t> find_leaves(const Queries& x, std::span<const TreeView> trees,
+                                 const Team& team) {
   Buffer<std::int64_t> result(row_count(x.rows) * trees.size());
   for_each_leaf(x, trees, 2, team,
                 [&](size_t begin, size_t end, const Index* leaves, size_t stride) {
@@ -271,12 +277,14 @@ Paths find_paths(const Queries& x, std::span<const TreeView> trees, const Team& 
   // [tree][row]: first the length of each path, and then the last place that it has filled.
   Buffer<std::int64_t> places(count * rows, 0);
   const auto walk_all = [&](auto pass) {
-    for_each_block(x, 0, rows, trees, team, [&](const auto& walker, size_t t, const auto& plan, size_t first) {
-      Index leaves[kMostBlockRows];
-      walker.descend(trees[t].nodes, plan, leaves,
-                     [&, own = &places[t * rows + first], base = Index(first_node[t])](
-                         size_t i, bool moved, Index node) { pass(own[i] += moved, base + node); });
-    });
+    for_each_block(
+        x, 0, rows, trees, team, [&](const auto& walker, size_t t, const auto& plan, size_t first) {
+          Index leaves[kMostBlockRows];
+          walker.descend(
+              trees[t].nodes, plan, leaves,
+              [&, own = &places[t * rows + first], base = Index(first_node[t])](
+                  size_t i, bool moved, Index node) { pass(own[i] += moved, base + node); });
+        });
   };
   walk_all([](std::int64_t, Index) {});
   Paths paths{Buffer<std::int64_t>(rows + 1, 0), {}};

@@ -19,19 +19,19 @@ struct ListedGain {
 
 }  // namespace
 
-  Item* ItemSorter::sort(Item* items, size_t count, Rank low, Rank high) {
-    Item* sorted = room_for(spare_, count);
-    if (constexpr size_t kFew = 64; count <= kFew && high - low < (1u << 25)) {
-      Index keys[kFew], places[kFew];
-      for (size_t i = 0; i < count; ++i) keys[i] = Index(rank_of(items[i]) << 6 | i);
-      simd::kernels().box.rank_few(keys, count, places);
-      for (size_t i = 0; i < count; ++i) sorted[places[i]] = items[i] + item_of(low, 0);
-      return sorted;
-    }
-    sorted = radix_sort(items, sorted, count, 32, std::bit_width(high - low));
-    for (size_t i = 0; i < count; ++i) sorted[i] += item_of(low, 0);
+Item* ItemSorter::sort(Item* items, size_t count, Rank low, Rank high) {
+  Item* sorted = room_for(spare_, count);
+  if (constexpr size_t kFew = 64; count <= kFew && high - low < (1u << 25)) {
+    Index keys[kFew], places[kFew];
+    for (size_t i = 0; i < count; ++i) keys[i] = Index(rank_of(items[i]) << 6 | i);
+    simd::kernels().box.rank_few(keys, count, places);
+    for (size_t i = 0; i < count; ++i) sorted[places[i]] = items[i] + item_of(low, 0);
     return sorted;
   }
+  sorted = radix_sort(items, sorted, count, 32, std::bit_width(high - low));
+  for (size_t i = 0; i < count; ++i) sorted[i] += item_of(low, 0);
+  return sorted;
+}
 
 // A sweep moves rows to the near side from one end of the column. Rows that it never reaches stay
 // on the far side: that is how missing values, and a sparse column's zeros, cost nothing.
@@ -129,8 +129,10 @@ class Splitter::Search {
 
   void place_threshold(Rank low, Rank high) {
     if (!share_) return;
-    best_.drawn_threshold = held_between(levels_[low] * (1 - *share_) + levels_[high] * *share_, levels_[low], levels_[high]);
-    only_after_ = Rank(std::ranges::upper_bound(levels_, best_.drawn_threshold) - levels_.begin() - 1);
+    best_.drawn_threshold = held_between(levels_[low] * (1 - *share_) + levels_[high] * *share_,
+                                         levels_[low], levels_[high]);
+    only_after_ =
+        Rank(std::ranges::upper_bound(levels_, best_.drawn_threshold) - levels_.begin() - 1);
   }
 
   Gain fresh_gain() {
@@ -198,8 +200,9 @@ class Splitter::Search {
             int{limits_.allow(node_, at + 1, weight)} &
             (!share_ || (std::min(own, next) <= only_after_ && only_after_ < std::max(own, next)));
       const bool is_dear = std::is_same_v<Gain, LogGain> || std::is_same_v<Gain, PoissonGain>;
-      gains[at] =
-          is_dear && !counts ? -kInfinity : running.gain(weight, far_weight(node_, weight)) + kBarred[counts];
+      gains[at] = is_dear && !counts
+                      ? -kInfinity
+                      : running.gain(weight, far_weight(node_, weight)) + kBarred[counts];
       most = gains[at] > most ? gains[at] : most;
     }
     if (!(most > chosen_.gain + margin_)) return;

@@ -46,7 +46,7 @@ struct LeafLimits {
 };
 
 struct Split {
-  double gain = -kInfinity;  // -infinity if no split is allowed.
+  double gain = -kInfinity;    // -infinity if no split is allowed.
   double drawn_threshold = 0;  // If thresholds are random.
   Rank last_left = 0, first_right = 0;
   bool is_constant = true;  // The column has one value in this node.

@@ -39,7 +39,8 @@ struct Bootstrap {
 };
 
 // How often each row is drawn, with chances in proportion to the weights.
-Buffer<double> bootstrap_counts(Weights weights, size_t rows, size_t draws, std::uint64_t key, const Team& team);
+Buffer<double> bootstrap_counts(Weights weights, size_t rows, size_t draws, std::uint64_t key,
+                                const Team& team);
 
 // A tree for each key.
 std::vector<Tree> grow_forest(const Rows& x, const Targets& targets, Weights weights,
@@ -58,7 +59,8 @@ struct Queries {
 };
 
 // [row][tree]: the leaf that the row ends in.
-Buffer<std::int64_t> find_leaves(const Queries& x, std::span<const TreeView> trees, const Team& team);
+Buffer<std::int64_t> find_leaves(const Queries& x, std::span<const TreeView> trees,
+                                 const Team& team);
 // [row][width]: the mean of those leaves' values.
 Buffer<double> mean_values(const Queries& x, std::span<const TreeView> trees, size_t width,
                            const Team& team);

@@ -112,7 +112,9 @@ class LeastSquares:
             scaled = moments[basic] / basic_lengths
             if not positive:
                 return _solved(factor, scaled) / basic_lengths
-            return _non_negative(factor, linalg.solve_triangular(factor, scaled, "T")) / basic_lengths
+            return (
+                _non_negative(factor, linalg.solve_triangular(factor, scaled, "T")) / basic_lengths
+            )
 
         # Columns that seem to depend on the basic ones are fitted along with the targets.
         fitted, extra = np.r_[dependent, d : len(shift)], len(dependent)
@@ -138,7 +140,9 @@ class LeastSquares:
             directions = np.zeros((len(basic), d))
             directions[np.arange(len(basic)), basic], directions[:, dependent] = 1, shares
             directions *= basic_lengths / scales
-            coefficients = _shortest(directions, found[:, extra:] * basic_lengths, scales, squares > 0)
+            coefficients = _shortest(
+                directions, found[:, extra:] * basic_lengths, scales, squares > 0
+            )
         root[_square(used, d)] = upper * lengths
         return Solution(coefficients, means[:d], means[d:], len(basic), root)
 

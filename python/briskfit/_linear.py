@@ -102,7 +102,9 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
         with np.errstate(over="ignore", invalid="ignore"):
             coefficients = found.coefficients.T.astype(rows.dtype, order="C")
             # The intercept makes up for the rounding of the coefficients at the mean.
-            intercepts = (found.y_mean - (coefficients * found.x_mean).sum(axis=1)).astype(rows.dtype)
+            intercepts = (found.y_mean - (coefficients * found.x_mean).sum(axis=1)).astype(
+                rows.dtype
+            )
         if not (np.isfinite(coefficients).all() and np.isfinite(intercepts).all()):
             raise ValueError(f"The coefficients are too large for {rows.dtype}. Rescale X or y.")
         self.coef_ = coefficients[0] if y.ndim == 1 else coefficients

@@ -148,7 +148,9 @@ class TreeModel(MultiOutputMixin, Estimator):
 
     def _leaves(self, X: Any) -> Array:
         rows, has_gaps, work = self._query(X)
-        return self._engine.find_leaves(rows, has_gaps, [tree.nodes for tree in self._trees()], work)
+        return self._engine.find_leaves(
+            rows, has_gaps, [tree.nodes for tree in self._trees()], work
+        )
 
     def _paths(self, X: Any) -> Any:
         """A CSR matrix that marks the nodes that each row passes, tree after tree."""

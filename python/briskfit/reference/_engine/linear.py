@@ -15,7 +15,9 @@ def _design(X: Any, y: Array, weights: Array | None, shift: Array) -> Array:
 
 # These two run before the shell has refused values that are too large or not finite.
 @np.errstate(invalid="ignore", over="ignore")
-def scatter(X: Any, y: Array, weights: Array | None, shift: Array, work: Any) -> tuple[Array, Array]:
+def scatter(
+    X: Any, y: Array, weights: Array | None, shift: Array, work: Any
+) -> tuple[Array, Array]:
     Z = _design(X, y, weights, shift)
     return Z.T @ Z, column_ranges(X, work)
 
@@ -44,7 +46,14 @@ def cholesky(matrix: Array, least_pivot: float, work: Any) -> Array:
 
 
 def lsqr(
-    X: Any, roots: Array, means: Array, factors: Array, target: Array, tol: float, most_steps: int, work: Any
+    X: Any,
+    roots: Array,
+    means: Array,
+    factors: Array,
+    target: Array,
+    tol: float,
+    most_steps: int,
+    work: Any,
 ) -> tuple[Array, bool]:
     matrix = roots[:, None] * (dense(X) - means) * factors
     found = linalg.lsqr(matrix, target, atol=tol, btol=tol, conlim=0, iter_lim=most_steps)

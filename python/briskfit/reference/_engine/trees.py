@@ -224,6 +224,8 @@ def find_paths(X: Any, has_gaps: bool, trees: list[Array], work: Any) -> tuple[A
     return np.array(offsets), np.array(passed, np.int32)
 
 
-def mean_values(X: Any, has_gaps: bool, trees: list[Array], values: list[Array], work: Any) -> Array:
+def mean_values(
+    X: Any, has_gaps: bool, trees: list[Array], values: list[Array], work: Any
+) -> Array:
     leaves = find_leaves(X, has_gaps, trees, work).T
     return np.mean([own[at] for own, at in zip(values, leaves, strict=True)], axis=0)
