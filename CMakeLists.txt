@@ -10,6 +10,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 
 option(BRISKFIT_EXTENSION "Build the Python extension; if OFF, set BRISKFIT_XSIMD_INCLUDE" ON)
 option(BRISKFIT_KERNEL_CHECKS "Build the checks in tests/kernels" OFF)
+set(BRISKFIT_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
 
 find_package(Threads REQUIRED)
 if(BRISKFIT_EXTENSION)
@@ -30,6 +31,13 @@ if(MSVC)
 else()
   # Without contraction, a sum in column order has the same bits on every instruction set.
   add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno)
+endif()
+
+if(BRISKFIT_SANITIZE)
+  # Tracking the scope of each vector in an unrolled tile would make the build many times longer.
+  add_compile_options(-O1 -g1 -fsanitize=${BRISKFIT_SANITIZE} -fno-sanitize-recover=all
+                      -fno-sanitize-address-use-after-scope -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=${BRISKFIT_SANITIZE})
 endif()
 
 file(GLOB kernel_sources CONFIGURE_DEPENDS cpp/simd/*_kernels.cpp)

@@ -9,11 +9,15 @@ REQUIREMENTS = $(BIN)/python -c "import tomllib; \
 PYTHRAN_DIR = $(BIN)/python -c "import importlib.util as u; \
 	print(u.find_spec('pythran').submodule_search_locations[0])"
 DEV_EXTRAS := $(VENV)/dev.txt $(VENV)/plot.txt $(VENV)/dask.txt
+PRINT_SITE := import sysconfig; print(sysconfig.get_path('platlib'))
+COMMA := ,
+THREADED_TESTS := tests/common/test_threads.py tests/kmeans tests/neighbors tests/svm tests/trees \
+	tests/models tests/ga/test_ga_tuning.py
 CTEST_FLAGS := --output-on-failure --no-tests=error
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test check-arm bench docs build lint format clean
+.PHONY: demo test check-all check-asan check-tsan check-x86 check-arm bench docs build lint format clean
 
 demo: build
 	$(BIN)/python -m briskfit.bench
@@ -21,6 +25,45 @@ demo: build
 test: build $(DEV_EXTRAS)
 	$(BIN)/ctest --test-dir build/dev $(CTEST_FLAGS)
 	$(BIN)/python -m pytest $(ARGS)
+
+check-all: check-asan check-tsan check-x86 check-arm
+
+# Installs a wheel, built with the given settings, in build/NAME/env. That borrows the other
+# packages from .venv.
+define INSTALL_WHEEL
+	$(BIN)/python -m venv --clear --without-pip build/$(1)/env
+	$(BIN)/python -c "$(PRINT_SITE)" > "$$(build/$(1)/env/bin/python -c "$(PRINT_SITE)")/dev.pth"
+	$(PIP) --no-deps --no-build-isolation --ignore-installed --prefix build/$(1)/env $(2) \
+		--config-settings=build-dir=build/$(1) \
+		--config-settings=cmake.define.BRISKFIT_KERNEL_CHECKS=ON .
+endef
+SANITIZED = --config-settings=cmake.build-type=None --config-settings=install.strip=false \
+	--config-settings=cmake.define.CMAKE_CXX_COMPILER=g++ \
+	--config-settings=cmake.define.BRISKFIT_SANITIZE=$(1)
+# Python is not built with the sanitizer, so its library must load first, and C++'s before a throw.
+PRELOAD = LD_PRELOAD="$$(g++ -print-file-name=$(1).so) $$(g++ -print-file-name=libstdc++.so)"
+SANITIZED_PYTEST := -m pytest --capture=sys -m "not caps_memory and not huge"
+
+check-asan: build $(DEV_EXTRAS)
+	$(call INSTALL_WHEEL,asan,$(call SANITIZED,address$(COMMA)undefined))
+	$(BIN)/ctest --test-dir build/asan $(CTEST_FLAGS) -R kernel_checks
+	$(call PRELOAD,libasan) ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=print_stacktrace=1 \
+		build/asan/env/bin/python $(SANITIZED_PYTEST) $(ARGS)
+
+# The sanitizer's memory map needs addresses that are not randomised. It cannot follow OpenBLAS's
+# threads, which are not built with it.
+check-tsan: build $(DEV_EXTRAS)
+	$(call INSTALL_WHEEL,tsan,$(call SANITIZED,thread))
+	setarch -R env $(call PRELOAD,libtsan) TSAN_OPTIONS=halt_on_error=1 OPENBLAS_NUM_THREADS=1 \
+		build/tsan/env/bin/python $(SANITIZED_PYTEST) $(or $(ARGS),$(THREADED_TESTS))
+
+# Runs each estimator on CPUs without AVX, and without AVX-512. Needs Debian's qemu-user.
+check-x86: build $(DEV_EXTRAS)
+	$(call INSTALL_WHEEL,dev)
+	for cpu in Nehalem Haswell; do \
+		env -u OPENBLAS_CORETYPE BRISKFIT_SEEDS=0:8 qemu-x86_64 -cpu $$cpu build/dev/env/bin/python \
+			-m pytest tests/common/test_differential.py tests/saved || exit; \
+	done
 
 # Checks the NEON kernels on an x86 machine. Needs Debian's g++-aarch64-linux-gnu and qemu-user.
 check-arm: $(VENV)/build.txt

@@ -1,6 +1,6 @@
 """Turns data as users hold it into what the engines read, or says what is wrong with it.
 
-scikit-learn is imported where it is used: that takes most of a second, and `KDTree` rarely needs it.
+scikit-learn is imported where it is used: that takes most of a second, which `KDTree` can spare.
 """
 
 import math

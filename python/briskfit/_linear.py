@@ -111,7 +111,7 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
         self.intercept_ = intercepts[0] if y.ndim == 1 else intercepts
         if not self.fit_intercept:
             self.intercept_ = 0.0
-        self.data_min_, self.data_max_ = problem.ranges
+        self.data_min_, self.data_max_ = problem.ranges[0], problem.ranges[1]
         self._rank, self._root = found.rank, found.root
         return self
 
@@ -178,7 +178,7 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        if np.size(vars(self).get("_root")) > _LARGEST_SAVED_ROOT:
+        if np.size(vars(self).get("_root", ())) > _LARGEST_SAVED_ROOT:
             self._root = self.singular_
         return super().__getstate__()
 

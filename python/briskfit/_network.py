@@ -68,7 +68,8 @@ def packed(parts: list[Array]) -> Array:
 
 def unpacked(parameters: Array, units: Sequence[int]) -> list[Array]:
     """Views of the parameters, as `in_turn` gives them."""
-    parts, start = [], 0
+    parts: list[Array] = []
+    start = 0
     for inputs, outputs in itertools.pairwise(units):
         layer = parameters[start : start + (inputs + 1) * outputs].reshape(-1, outputs)
         parts += layer[:-1], layer[-1]

@@ -129,6 +129,7 @@ def test_exit_while_a_daemon_thread_works(n_jobs):
 
 
 @linux_only
+@pytest.mark.caps_memory
 @pytest.mark.parametrize("n_jobs", [1, 4])
 def test_running_out_of_memory_raises_and_leaves_the_estimator_as_it_was(n_jobs):
     script = f"""
@@ -136,7 +137,7 @@ def test_running_out_of_memory_raises_and_leaves_the_estimator_as_it_was(n_jobs)
         from estimators import ESTIMATORS, assert_same, make, outcome, sample
 
         X, y = sample()
-        large = sample(2_000_000, 4)
+        large = sample(5_000_000, 4)
         limits = resource.getrlimit(resource.RLIMIT_AS)
         for cls in ESTIMATORS:
             model = make(cls, n_jobs={n_jobs}).fit(X, y)
