@@ -22,7 +22,7 @@ from pathlib import Path
 
 from briskfit.bench._race import Track, Unsupported, repeat_timed
 from sweep_report import report
-from sweep_subjects import FORMS, SUBJECTS, data_for
+from sweep_subjects import FORMS, SUBJECTS, data_for, training_rows
 
 SIZES = ("tiny", "usual", "10x")
 AVX2 = {
@@ -107,6 +107,7 @@ def race(track, number, size, form, setting):
         yield {
             **{"subject": subject.name, "call": call, "size": size, "form": form},
             "setting": setting,
+            "shape": f"{training_rows(subject, size, form):,} x {subject.columns}",
             "seconds": {name: seconds for name, (seconds, _) in entered.items()},
             "agrees": all(call not in checks or checks[call](answer, e) for _, e in expected),
             "answers": {name: str(digest) for name, (_, digest) in entered.items()},

@@ -50,9 +50,13 @@ class Subject:
     too_slow: tuple[str, ...] = ()
 
 
-def data_for(subject: Subject, size: str, form: str) -> Data:
+def training_rows(subject: Subject, size: str, form: str) -> int:
     usual = subject.sparse_rows if form == "CSR" else subject.rows
-    rows = {"tiny": TINY_ROWS, "usual": usual, "10x": 10 * usual}[size]
+    return {"tiny": TINY_ROWS, "usual": usual, "10x": 10 * usual}[size]
+
+
+def data_for(subject: Subject, size: str, form: str) -> Data:
+    rows = training_rows(subject, size, form)
     total = rows + rows // 4
     if form == "CSR":
         X, topic = text(total, words=4000, topics=subject.classes or 6, length=40)
@@ -112,8 +116,7 @@ def row_count(result, data):
 
 
 def scored(slack, *names):
-    calls = [method(name, quality, no_worse(slack)) for name in ("predict", *names)]
-    return calls
+    return [method(name, quality, no_worse(slack)) for name in ("predict", *names)]
 
 
 def estimator(name, package, intelex=True, **params):

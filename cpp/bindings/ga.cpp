@@ -38,15 +38,6 @@ Bounds bounds_from(const std::optional<BoundsTuple>& tuple, size_t cols) {
   return {vector_view(low, cols, "bounds").data(), vector_view(high, cols, "bounds").data(), whole};
 }
 
-void require_in_range(Dense<std::int64_t> population) {
-  // Range is all that keeps memory safe; the operators' shells check for repeats.
-  std::uint64_t outside = 0;
-  for (std::uint64_t value : std::span(population.values, population.stored()))
-    outside |= value | (population.cols - 1 - value);
-  require(!(outside >> 63),
-          "Each row of the population must be a permutation of 0, 1, ..., n - 1.");
-}
-
 py::array cross(const std::string& name, double parameter, double rate, const py::array& population,
                 const Array<std::int64_t>& parent_rows, const std::optional<BoundsTuple>& bounds,
                 SeedPair seed) {
@@ -64,9 +55,8 @@ py::array cross(const std::string& name, double parameter, double rate, const py
     blend_genes(parse<Blend>(name, {"blend", "sbx"}), parameter, typed_genes<double>(population),
                 bounds_from(bounds, raw.cols), mating, static_cast<double*>(out));
   } else if (name == "order" || name == "pmx") {
-    const auto permutations = typed_genes<std::int64_t>(population);
-    require_in_range(permutations);
-    cross_permutations(parse<Reorder>(name, {"order", "pmx"}), permutations, mating,
+    cross_permutations(parse<Reorder>(name, {"order", "pmx"}),
+                       typed_genes<std::int64_t>(population), mating,
                        static_cast<std::int64_t*>(out));
   } else {
     exchange_genes(parse<Exchange>(name, {"one_point", "two_point", "uniform"}), raw, mating,

@@ -36,7 +36,8 @@ void sparse_distances(const Csr& x, Dense<double> centers, Objective objective, 
         Buffer<double> values(table ? table->lanes() : 0);
         for (size_t i = begin; i < end; ++i) {
           const SparseRow row = x.row(i);
-          const double squares = table ? table->measure(row, values.data()) : 0;
+          if (table) table->measure(row, values.data());
+          const double squares = table ? table->own_part(row) : 0;
           for (size_t j = 0; j < centers.rows; ++j) {
             const double lengths = squares + costs.from_zero(j);
             double cost = table ? lengths + table->factor() * values[j] : costs.cost(row, j);

@@ -116,7 +116,11 @@ class DenseScorer {
 class SparseScorer {
  public:
   SparseScorer(const Csr& x, Metric metric, size_t trials, const Team& team)
-      : x_(x), metric_(metric), table_(trials, x.cols, metric, 1, team) {}
+      : x_(x), metric_(metric), table_(trials, x.cols, metric, 1, team), own_parts_(x.rows) {
+    team.for_chunks(x.rows, chunk_for(row_work(x)), [&](size_t begin, size_t end, size_t) {
+      for (size_t i = begin; i < end; ++i) own_parts_[i] = table_.own_part(x.row(i));
+    });
+  }
 
   void prepare(std::span<const Index> candidates) {
     for (size_t t = 0; t < candidates_.size(); ++t) {
@@ -134,9 +138,9 @@ class SparseScorer {
   void score(size_t begin, size_t end, const double* closest, size_t, Reach reach) const {
     Buffer<double> values(table_.lanes());
     for (size_t i = begin; i < end; ++i) {
-      const double squares = table_.measure(x_.row(i), values.data());
+      table_.measure(x_.row(i), values.data());
       for (size_t t = 0; t < candidates_.size(); ++t) {
-        const double cost = cost_of(i, t, squares, values[t]);
+        const double cost = cost_of(i, t, values[t]);
         if (cost < closest[i]) reach(t, i, cost, cost);
       }
     }
@@ -145,16 +149,16 @@ class SparseScorer {
   void measure(size_t candidate, size_t begin, std::span<const Index> rows, double* costs) const {
     Buffer<double> values(table_.lanes());
     for (Index row : rows) {
-      const double squares = table_.measure(x_.row(begin + row), values.data());
-      *costs++ = cost_of(begin + row, candidate, squares, values[candidate]);
+      table_.measure(x_.row(begin + row), values.data());
+      *costs++ = cost_of(begin + row, candidate, values[candidate]);
     }
   }
 
   void closest_changed(size_t, double) {}
 
  private:
-  double cost_of(size_t i, size_t t, double squares, double value) const {
-    const double lengths = squares + from_zero_[t], cost = lengths + table_.factor() * value;
+  double cost_of(size_t i, size_t t, double value) const {
+    const double lengths = own_parts_[i] + from_zero_[t], cost = lengths + table_.factor() * value;
     return cost < kCancellationCut * lengths ? metric_.cost(x_.row(i), x_.row(candidates_[t]))
                                              : cost;
   }
@@ -162,6 +166,7 @@ class SparseScorer {
   Csr x_;
   Metric metric_;
   CenterTable<double> table_;
+  Buffer<double> own_parts_;
   std::vector<Index> candidates_;
   std::vector<double> from_zero_;
 };

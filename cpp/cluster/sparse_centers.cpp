@@ -49,7 +49,12 @@ namespace {
 class SparseAssigner final : public Assigner {
  public:
   SparseAssigner(const Csr& x, Dense<double> centers, Metric metric)
-      : x_(x), centers_(centers), metric_(metric), costs_(centers, metric), leads_(x.rows, 0.0) {}
+      : x_(x),
+        centers_(centers),
+        metric_(metric),
+        costs_(centers, metric),
+        leads_(x.rows, 0.0),
+        from_zero_(x.rows) {}
 
   void assign(std::span<const double> moves, Index* labels, const Team& team) override {
     if (!table_) {
@@ -67,42 +72,41 @@ class SparseAssigner final : public Assigner {
       Buffer<double> lows(centers_.rows);
       for (size_t i = begin; i < end; ++i) {
         if (!moves.empty() && (leads_[i] -= drifts[labels[i]] + most) > 0) continue;
-        labels[i] = nearest(x_.row(i), values.data(), lows.data(), leads_[i]);
+        const SparseRow row = x_.row(i);
+        if (moves.empty())
+          from_zero_[i] =
+              metric_.norm == Norm::euclidean ? table_->own_part(row) : metric_.cost_from_zero(row);
+        labels[i] = nearest(row, from_zero_[i], values.data(), lows.data(), leads_[i]);
       }
     });
   }
 
  private:
-  Index nearest(SparseRow row, float* values, double* lows, double& lead) const {
-    const double squares = table_->measure(row, values);
-    const double own = metric_.norm == Norm::euclidean ? squares : metric_.cost_from_zero(row);
+  Index nearest(SparseRow row, double own, float* values, double* lows, double& lead) const {
+    table_->measure(row, values);
     // Rounding to float and summing err by (stored + 4) 2^-24 times 2 |x| |c|, or times 2 (|x| +
     // |c|) for Manhattan, and the two costs from zero bound both. The floor covers underflow.
     const double error = static_cast<double>(row.size + 8) * 0x1p-23 + summing_error(centers_.cols);
     const double floor = 0x1p-80 * std::abs(table_->factor());
-    double least_high = kInfinity;
+    double least_high = kInfinity, least_low = kInfinity, runner_up = kInfinity;
+    size_t best = 0;
     for (size_t j = 0; j < centers_.rows; ++j) {
       const double estimate = costs_.from_zero(j) + table_->factor() * values[j];
       const double margin = error * (own + costs_.from_zero(j)) + floor;
-      lows[j] = estimate - margin;
+      const double low = lows[j] = estimate - margin;
       least_high = std::min(least_high, estimate + margin);
-    }
-    size_t candidates = 0, last = 0;
-    for (size_t j = 0; j < centers_.rows; ++j) {
-      const bool candidate = !(lows[j] > least_high);
-      candidates += candidate;
-      last = candidate ? j : last;
+      best = std::max(best, j * (low < least_low));
+      runner_up = std::min(runner_up, std::max(least_low, low));
+      least_low = std::min(least_low, low);
     }
     lead = 0;
-    if (candidates <= 1) {
-      lows[last] = kInfinity;
-      const double runner_up = *std::min_element(lows, lows + centers_.rows);
+    if (runner_up > least_high) {
       lead = metric_.distance_of(own + runner_up) * (1 - 0x1p-40) -
              metric_.distance_of(own + least_high);
-      return static_cast<Index>(last);
+      return static_cast<Index>(best);
     }
     Closest closest;
-    for (size_t j = 0; j <= last; ++j) {
+    for (size_t j = 0; j < centers_.rows; ++j) {
       if (lows[j] > least_high) continue;
       closest.offer(Index(j), costs_.cost(row, j), costs_.error(row),
                     [&](Index c) { return costs_.exact(row, c); });
@@ -114,7 +118,7 @@ class SparseAssigner final : public Assigner {
   Dense<double> centers_;
   Metric metric_;
   SparseCosts costs_;
-  Buffer<double> leads_;
+  Buffer<double> leads_, from_zero_;
   std::optional<CenterTable<float>> table_;
 };
 

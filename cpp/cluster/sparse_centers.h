@@ -45,10 +45,12 @@ class CenterTable {
   }
 
   // The cost from `row` to centre j is the centre's cost from zero, plus factor() * out[j], plus
-  // the value that this returns.
-  double measure(SparseRow row, Real* out) const {
+  // own_part(row).
+  void measure(SparseRow row, Real* out) const {
     gram_kernels<Real>().sparse_values(pairing_, row.columns, row.values, row.size, scale_,
                                        table_.data(), lanes_, out);
+  }
+  double own_part(SparseRow row) const {
     double squares = 0;
     if (pairing_ == Pairing::dot)
       gram_kernels<double>().dot_rows(&row.values, 1, row.values, row.size, &squares);

@@ -52,6 +52,14 @@ void round_genes(Bounds bounds, size_t cols, double* genes) {
   for (size_t c = 0; bounds.whole && c < cols; ++c) genes[c] = std::floor(genes[c] + 0.5);
 }
 
+// Range is all that keeps memory safe; the operators' shells check for repeats.
+void require_in_range(std::span<const std::int64_t> permutation) {
+  std::uint64_t outside = 0;
+  for (std::uint64_t value : permutation) outside |= value | (permutation.size() - 1 - value);
+  require(!(outside >> 63),
+          "Each row of the population must be a permutation of 0, 1, ..., n - 1.");
+}
+
 }  // namespace
 
 void exchange_genes(Exchange method, RawGenes population, const Mating& mating,
@@ -138,6 +146,8 @@ void cross_permutations(Reorder method, Dense<std::int64_t> population, const Ma
         std::int64_t* out = children + child * cols;
         std::copy_n(ours, cols, out);
         if (!couple.mates) return;
+        require_in_range({ours, cols});
+        require_in_range({theirs, cols});
         // The child keeps its own parent's segment, and takes the other values from the mate.
         const auto [begin, end] = couple.segment(cols);
         for (size_t at = begin; at < end; ++at) places[ours[at]] = static_cast<std::int64_t>(at);

@@ -14,10 +14,11 @@ if TYPE_CHECKING:
     from briskfit._dbscan import DBSCAN, k_distances
     from briskfit._forest import RandomForestClassifier, RandomForestRegressor
     from briskfit._kdtree import KDTree
-    from briskfit._kmeans import KMeans, kmeans_plusplus
+    from briskfit._kmeans import KMeans
     from briskfit._linear import LinearRegression
     from briskfit._mlp import MLPClassifier, MLPRegressor
     from briskfit._neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
+    from briskfit._seeding import kmeans_plusplus
     from briskfit._svm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
     from briskfit._tree import DecisionTreeClassifier, DecisionTreeRegressor
     from briskfit._tree_structure import Tree
@@ -29,7 +30,8 @@ _NAMES_BY_MODULE = {
     "_cluster_scores": ("ChoiceOfK", "choose_k", "silhouette_samples", "silhouette_score"),
     "_dbscan": ("DBSCAN", "k_distances"),
     "_kdtree": ("KDTree",),
-    "_kmeans": ("KMeans", "kmeans_plusplus"),
+    "_kmeans": ("KMeans",),
+    "_seeding": ("kmeans_plusplus",),
     "_neighbors": ("KNeighborsClassifier", "KNeighborsRegressor", "NearestNeighbors"),
     "_svm": ("SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM"),
     "_forest": ("RandomForestClassifier", "RandomForestRegressor"),

@@ -18,7 +18,8 @@ from briskfit._checks import (
     is_nearly_dense,
     same_kind_as,
 )
-from briskfit._kmeans import METRICS, KMeans
+from briskfit._kmeans import KMeans
+from briskfit._seeding import METRICS
 from briskfit._threads import Work, work_for
 
 _ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}

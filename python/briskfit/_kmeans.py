@@ -1,7 +1,5 @@
 """k-means clustering."""
 
-import math
-import mmap
 import warnings
 from collections.abc import Callable
 from numbers import Integral, Real
@@ -10,14 +8,12 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, check_random_state, check_scalar
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from briskfit import _briskfit
 from briskfit._checks import (
     LARGEST_VALUE,
     Array,
-    Engine,
     Rows,
     as_rows,
     check_values,
@@ -28,11 +24,8 @@ from briskfit._checks import (
 )
 from briskfit._estimator import Estimator, unchanged_on_error
 from briskfit._progress import progress_bar
+from briskfit._seeding import METRICS, is_large_file, random_rows, require_enough_rows, seed_rows
 from briskfit._threads import Work, work_for
-
-METRICS = ("euclidean", "manhattan", "cosine")
-# joblib hands its workers mapped files too, and the small ones should keep the quickest route.
-_LARGEST_SKETCHED_FILE = 32 << 20
 
 
 class _Run(NamedTuple):
@@ -148,7 +141,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         work = work_for(self.n_jobs)
         rows, magnitude = checked_rows(X, self._engine, work)
         self._note_features(X)
-        _require_enough_rows(rows, self.n_clusters)
+        require_enough_rows(rows, self.n_clusters)
         weights = checked_weights(sample_weight, rows)
         if self.metric == "cosine":
             rows = directions(rows)
@@ -170,7 +163,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
                         target_inertia=self.target_inertia,
                         float32_centers=rows.dtype == np.float32,
                         work=shown,
-                        streaming=_is_large_file(rows),
+                        streaming=is_large_file(rows),
                     )
                 )
 
@@ -238,9 +231,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         k = self.n_clusters
         if isinstance(self.init, str):
             if self.init == "random":
-                chosen = _random_rows(X.shape[0], weights, k, random_state)
+                chosen = random_rows(X.shape[0], weights, k, random_state)
             else:
-                chosen = _seed_rows(self._engine, X, weights, k, self.metric, random_state, work)
+                chosen = seed_rows(self._engine, X, weights, k, self.metric, random_state, work)
             return same_kind_as(X[chosen], sparse=False)
         given = self.init(X, k, random_state=random_state) if callable(self.init) else self.init
         centers, _ = checked_rows(given, self._engine, work, "init", beside=magnitude)
@@ -304,102 +297,6 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             check_values(self._engine.max_abs(rows, work), rows, X)
             raise
         return labels, rows, centers, work
-
-
-def kmeans_plusplus(
-    X: Any,
-    n_clusters: int,
-    *,
-    sample_weight: Any = None,
-    x_squared_norms: Any = None,
-    random_state: Any = None,
-    n_local_trials: int | None = None,
-    metric: str = "euclidean",
-    n_jobs: int | None = None,
-    _engine: Engine = _briskfit,
-) -> tuple[Array, Array]:
-    """Choose starting centres by greedy k-means++, and return them and their row numbers.
-
-    `n_local_trials` candidates compete for each centre; the default is ``2 + int(log(k))``.
-    `x_squared_norms` is checked but not needed. The other parameters are those of `KMeans`.
-    """
-    check_scalar(n_clusters, "n_clusters", Integral, min_val=1)
-    if n_local_trials is not None:
-        check_scalar(n_local_trials, "n_local_trials", Integral, min_val=1)
-    if metric not in METRICS:
-        raise ValueError(f"metric must be one of {METRICS}, not {metric!r}.")
-    work = work_for(n_jobs)
-    rows, _ = checked_rows(X, _engine, work)
-    _require_enough_rows(rows, n_clusters)
-    if x_squared_norms is not None and np.shape(x_squared_norms)[:1] != rows.shape[:1]:
-        raise ValueError(
-            f"The length of x_squared_norms {np.shape(x_squared_norms)} should be equal to the "
-            f"length of n_samples, {rows.shape[0]}. It can also be left out."
-        )
-    chosen = _seed_rows(
-        _engine,
-        directions(rows) if metric == "cosine" else rows,
-        checked_weights(sample_weight, rows),
-        n_clusters,
-        metric,
-        check_random_state(random_state),
-        work,
-        n_local_trials,
-    )
-    return same_kind_as(rows[chosen], sparse=False), chosen.astype(np.intp)
-
-
-def _is_large_file(X: Rows) -> bool:
-    """Whether X is mapped from a file, and so perhaps too large for a sketch of it in memory."""
-    owner = X
-    while isinstance(owner, np.ndarray):
-        owner = owner.base
-    return isinstance(owner, mmap.mmap) and X.nbytes > _LARGEST_SKETCHED_FILE
-
-
-def _require_enough_rows(X: Rows, n_clusters: int) -> None:
-    if X.shape[0] < n_clusters:
-        raise ValueError(
-            f"n_samples={X.shape[0]} should be >= n_clusters={n_clusters}. "
-            "Lower n_clusters, or give more rows."
-        )
-
-
-def _require_weighted_rows(count: int, n_clusters: int) -> None:
-    if count < n_clusters:
-        raise ValueError(
-            f"init='random' needs n_clusters={n_clusters} rows whose sample_weight is not zero, "
-            f"but there are only {count}. Lower n_clusters."
-        )
-
-
-def _seed_rows(
-    engine: Engine,
-    X: Rows,
-    weights: Array | None,
-    k: int,
-    metric: str,
-    random_state: np.random.RandomState,
-    work: Work,
-    trials: int | None = None,
-) -> Array:
-    # These are the numbers that scikit-learn draws, in its order. Its weighted `choice` takes one
-    # uniform number, so equal weights need no table.
-    if weights is None:
-        first = int(random_state.uniform() * X.shape[0])
-    else:
-        first = random_state.choice(X.shape[0], p=weights / weights.sum())
-    draws = random_state.uniform(size=(k - 1, trials or 2 + int(math.log(k))))
-    return engine.seed_centers(X, weights, metric, first, draws, work, _is_large_file(X))
-
-
-def _random_rows(
-    count: int, weights: Array | None, k: int, random_state: np.random.RandomState
-) -> Array:
-    if weights is not None:
-        _require_weighted_rows(int(np.count_nonzero(weights)), k)
-    chances = np.full(count, 1 / count) if weights is None else weights / weights.sum()
-    return random_state.choice(count, size=k, replace=False, p=chances)
 
 
 def _best_run(

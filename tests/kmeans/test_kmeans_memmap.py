@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import briskfit
-from briskfit import _kmeans
+from briskfit import _seeding
 
 # The limit covers the heap, but not a read-only mapping.
 UNDER_A_LIMIT = """
@@ -29,11 +29,11 @@ print((model.fit(X).predict(X) == model.labels_).all())
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("columns", [1, 3, 40])
 def test_a_file_gives_the_arrays_clustering(tmp_path, monkeypatch, metric, dtype, columns):
-    monkeypatch.setattr(_kmeans, "_LARGEST_SKETCHED_FILE", 0)
+    monkeypatch.setattr(_seeding, "_LARGEST_SKETCHED_FILE", 0)
     X = np.random.default_rng(0).normal(size=(9001, columns)).astype(dtype)
     np.save(tmp_path / "X.npy", X)
     mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
-    assert _kmeans._is_large_file(np.asarray(mapped)) and not _kmeans._is_large_file(X)
+    assert _seeding.is_large_file(np.asarray(mapped)) and not _seeding.is_large_file(X)
     found, expected = (
         briskfit.KMeans(20, max_iter=10, metric=metric, random_state=0).fit(data)
         for data in (mapped, X)
@@ -42,6 +42,7 @@ def test_a_file_gives_the_arrays_clustering(tmp_path, monkeypatch, metric, dtype
     assert_allclose(found.cluster_centers_, expected.cluster_centers_, rtol=1e-12)
 
 
+@pytest.mark.caps_memory
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_a_file_needs_under_100_bytes_a_row(tmp_path):
     np.save(tmp_path / "X.npy", np.random.default_rng(0).random((250_000, 128), np.float32))

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from briskfit import _kmeans
+from briskfit import _kmeans, _seeding
 from briskfit._checks import Array, directions
 from briskfit._estimator import unchanged_on_error
 from briskfit._progress import progress_bar
@@ -94,7 +94,7 @@ class KMeans(_kmeans.KMeans, LazyEstimator):
         work = work_for(threads_per_task(self.n_jobs))
         chunks = self._chunks(X, sample_weight)
         self._note_features(header(X))
-        _kmeans._require_enough_rows(np.empty((chunks.count, 0)), self.n_clusters)
+        _seeding.require_enough_rows(np.empty((chunks.count, 0)), self.n_clusters)
         random_state = check_random_state(self.random_state)
 
         def run_once() -> _kmeans._Run:
@@ -171,7 +171,7 @@ class KMeans(_kmeans.KMeans, LazyEstimator):
         if self.init == "k-means||":
             return self._scalable_start(chunks, random_state, work)
         rows = drawn_rows(chunks, self.n_clusters, random_state)
-        _kmeans._require_weighted_rows(len(rows), self.n_clusters)
+        _seeding.require_weighted_rows(len(rows), self.n_clusters)
         return rows
 
     def _scalable_start(
