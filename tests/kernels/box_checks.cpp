@@ -173,6 +173,73 @@ void check_geometry(Inputs& inputs, double p, bool periodic, size_t cols, size_t
   check_child_masks(test, inputs, scene, scene.child(inputs.below(kFanOut)));
 }
 
+// Centres that are listed out of order, with copies, which tie.
+struct Centers {
+  size_t cols;
+  Doubles values;
+  Ids ids;
+
+  Centers(Inputs& inputs, size_t cols, size_t count)
+      : cols(cols),
+        values(inputs.reals(2 * count * cols, -0.5, 1.5)),
+        ids(inputs.ids(count, 2 * count)) {
+    for (size_t copy = 0; copy < count; ++copy) {
+      const size_t from = inputs.below(2 * count), to = inputs.below(2 * count);
+      for (size_t c = 0; c < cols; ++c) values[to * cols + c] = values[from * cols + c];
+    }
+  }
+  Box box(int32_t id) const { return {&values[id * cols], &values[id * cols], 1}; }
+};
+
+void check_filter_centers(Case& test, const Scene& scene, const Centers& centers) {
+  const size_t count = centers.ids.size(), stride = count + kPadding;
+  Doubles scratch(count * kFanOut);
+  Ids kept(kFanOut * stride);
+  std::vector<size_t> kept_counts(kFanOut, 99);
+  scene.table().filter_centers(scene.space(), scene.boxes.data(), centers.values.data(),
+                               centers.ids.data(), count, scratch.data(), kept.data(), stride,
+                               kept_counts.data());
+  for (size_t k = 0; k < kFanOut; ++k) {
+    // No point of the box is farther than this from its nearest centre.
+    double bar = kInf;
+    for (int32_t id : centers.ids)
+      bar = std::min(bar, scene.costs(centers.box(id), scene.child(k)).greatest);
+    Ids expected;
+    for (int32_t id : centers.ids) {
+      if (scene.costs(centers.box(id), scene.child(k)).least <= bar) expected.push_back(id);
+    }
+    test.lists(Ids(kept.begin() + k * stride, kept.end()), kept_counts[k], expected);
+  }
+}
+
+void check_nearest_centers(Case& test, Inputs& inputs, const Scene& scene, const Centers& centers) {
+  Ids expected(scene.count), before(scene.count), nearest(kLeafSize, -2);
+  uint32_t changed = 0;
+  for (size_t i = 0; i < scene.count; ++i) {
+    expected[i] = std::ranges::min(centers.ids, {}, [&](int32_t id) {
+      return scene.costs(centers.box(id), scene.point(scene.count + i)).least;
+    });
+    before[i] = expected[i] - int32_t(inputs.below(2));
+    changed |= uint32_t(before[i] != expected[i]) << i;
+  }
+  test.equal("the mask of changed labels",
+             scene.table().nearest_centers(scene.space(), scene.leaf(1), centers.values.data(),
+                                           centers.ids.data(), centers.ids.size(), before.data(),
+                                           nearest.data()),
+             changed);
+  test.expect("each point has its first nearest centre",
+              std::equal(expected.begin(), expected.end(), nearest.begin()));
+}
+
+void check_centers(Inputs& inputs, double p, size_t cols, size_t points, size_t count) {
+  Case test("box.filter_centers and nearest_centers",
+            {{"p", p}, {"cols", cols}, {"points", points}, {"centers", count}});
+  const Scene scene(inputs, Metric::of_order(p), false, cols, points);
+  const Centers centers(inputs, cols, count);
+  check_filter_centers(test, scene, centers);
+  check_nearest_centers(test, inputs, scene, centers);
+}
+
 void check_insert_sorted(Inputs& inputs, size_t k, int spread) {
   Case test("box.insert_sorted", {{"k", k}, {"spread", spread}});
   SortedList list;
@@ -223,6 +290,19 @@ void check_split(Inputs& inputs, size_t count, double filler) {
   }
 }
 
+// `filler` stands after the keys, where it would change the result if it took part.
+void check_rank_few(Inputs& inputs, size_t count, int32_t filler) {
+  Case test("box.rank_few", {{"count", count}, {"filler", filler}});
+  Ids keys(64, filler), ranks(64);
+  for (size_t i = 0; i < count; ++i) keys[i] = int32_t(inputs.below(1 << 25) << 6 | i);
+  kernels().box.rank_few(keys.data(), count, ranks.data());
+  for (size_t i = 0; i < count; ++i) {
+    test.equal("a rank", ranks[i],
+               std::count_if(keys.begin(), keys.begin() + count,
+                             [&](int32_t key) { return key < keys[i]; }));
+  }
+}
+
 }  // namespace
 
 void check_box_kernels() {
@@ -244,6 +324,17 @@ void check_box_kernels() {
       check_extent(inputs, count, filler);
       check_split(inputs, count, filler);
     }
+  }
+  for (double p : {1.0, 2.0, kInf}) {
+    for (size_t cols : {1, 3, 6}) {
+      for (size_t count : kLengths) {
+        check_centers(inputs, p, cols, 5, count);
+        if (count <= kLeafSize) check_centers(inputs, p, cols, count, 7);
+      }
+    }
+  }
+  for (size_t count = 1; count <= 64; ++count) {
+    for (int32_t filler : {-1, int32_t{kMaxIndex}}) check_rank_few(inputs, count, filler);
   }
 }
 

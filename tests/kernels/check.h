@@ -23,8 +23,11 @@ void check_row_kernels();
 void check_sketch_kernels();
 void check_gram_kernels();
 void check_box_kernels();
+void check_group_kernels();
 void check_smo_kernels();
 void check_genetic_kernels();
+void check_layer_kernels();
+void check_split_kernels();
 
 // Both sides of each multiple at which vectors of 2 to 64 lanes, tiles and panels fill up.
 inline constexpr size_t kLengths[] = {1,  2,  3,  4,  5,  6,  7,  8,   9,   11,

@@ -118,6 +118,37 @@ void check_finish(Inputs& inputs, const Finish& how, size_t count) {
   }
 }
 
+// RBF values have an exponential of their own, which gives zero from `kFarthest` on.
+template <class Real>
+void check_rbf(Inputs& inputs) {
+  Case test("gram.finish with rbf", {{"bits", kBits<Real>}});
+  using Limits = std::numeric_limits<Real>;
+  constexpr Real kFarthest = std::is_same_v<Real, float> ? 60 : 600;
+  auto values = inputs.reals<Real>(20000, 0, kFarthest);
+  for (Real small = 1; small > 0; small /= 2) values.push_back(small * Real(inputs.uniform(1, 2)));
+  // The series is at its worst halfway between two powers of two, and cancels most on one.
+  const double step = std::log(2.0) / 2;
+  for (int n = 1; n * step < kFarthest; ++n) {
+    const Real edge = Real(n * step);
+    values.insert(values.end(),
+                  {std::nextafter(edge, Real(0)), edge, std::nextafter(edge, kFarthest)});
+  }
+  values.insert(values.end(), {0, std::nextafter(kFarthest, Real(0)), kFarthest, Limits::max(),
+                               Limits::infinity()});
+  std::vector<Real> out(values.size());
+  gram_kernels<Real>().finish({Shape::rbf}, values.data(), values.size(), out.data());
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (values[i] == 0) {
+      test.equal("the value at zero", out[i], 1);
+    } else if (values[i] >= kFarthest) {
+      test.equal("a value that is too small to keep", out[i], 0);
+    } else {
+      const double expected = std::exp(-double(values[i]));
+      test.close("a value", out[i], expected, 2 * std::ldexp(kEpsilon<Real>, std::ilogb(expected)));
+    }
+  }
+}
+
 // Whole numbers whose sums of products are exact in float64, but not in float32.
 template <class Real>
 void check_row_sums(Inputs& inputs, size_t row_count, size_t count) {
@@ -187,6 +218,7 @@ void check_typed() {
       check_finish<Real>(inputs, {Shape::polynomial, 0.75, 0.5, degree}, length);
     }
   }
+  check_rbf<Real>(inputs);
   for (size_t bytes : {16, 32, 64, 128, 192, 256, 448, 512, 576}) {
     for (size_t stored = 0; stored <= 9; ++stored) {
       check_sparse_values<Real>(inputs, stored, bytes / sizeof(Real));

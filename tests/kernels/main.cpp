@@ -44,8 +44,11 @@ int main() {
     check_sketch_kernels();
     check_gram_kernels();
     check_box_kernels();
+    check_group_kernels();
     check_smo_kernels();
     check_genetic_kernels();
+    check_layer_kernels();
+    check_split_kernels();
   }
   std::printf("%zu passed, %zu failed\n", passed, failed);
   return failed == 0 ? 0 : 1;

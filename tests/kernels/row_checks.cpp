@@ -1,5 +1,6 @@
 #include <cstring>
 #include <numeric>
+#include <utility>
 
 #include "check.h"
 #include "simd/row_kernels.h"
@@ -131,6 +132,59 @@ void check_moments(const TypedRowKernels<T>& row, Inputs& inputs, size_t cols, s
   }
 }
 
+template <class T>
+void check_ranges(const TypedRowKernels<T>& row, Inputs& inputs, size_t cols, size_t count) {
+  Case test("row.ranges", {{"bits", kBits<T>}, {"cols", cols}, {"count", count}});
+  // No range holds zero, which is what fills a partial vector. Some start empty.
+  auto x = inputs.reals<T>(count * cols, 1, 2);
+  Doubles old_lows = inputs.reals(cols, 0.5, 1.5), old_highs = inputs.reals(cols, 1.5, 2.5);
+  for (size_t c = 0; c < cols; ++c) {
+    if (inputs.below(2)) old_highs[c] = -(old_lows[c] = kInf);
+    if (inputs.below(2)) continue;
+    for (size_t i = 0; i < count; ++i) x[i * cols + c] *= -1;
+    old_lows[c] = -std::exchange(old_highs[c], -old_lows[c]);
+  }
+  for (double odd : {double(std::numeric_limits<T>::max()), kInf, -kInf, std::nan("")}) {
+    for (size_t odd_row : {size_t{0}, inputs.below(count), count - 1}) {
+      const size_t odd_col = inputs.below(cols);
+      auto values = x;
+      values[odd_row * cols + odd_col] = T(odd);
+      Doubles lows = old_lows, highs = old_highs;
+      row.ranges(values.data(), cols, count, lows.data(), highs.data());
+      for (size_t c = 0; c < cols; ++c) {
+        if (c == odd_col && !std::isfinite(odd)) continue;
+        double low = old_lows[c], high = old_highs[c];
+        for (size_t i = 0; i < count; ++i) {
+          low = std::min<double>(low, values[i * cols + c]);
+          high = std::max<double>(high, values[i * cols + c]);
+        }
+        test.equal("a low end", lows[c], low);
+        test.equal("a high end", highs[c], high);
+      }
+      test.equal("NaN for a value that is not finite", std::isnan(highs[odd_col]),
+                 !std::isfinite(odd));
+      row.ranges(x.data(), cols, count, lows.data(), highs.data());
+      test.equal("NaN after more rows", std::isnan(highs[odd_col]), !std::isfinite(odd));
+    }
+  }
+}
+
+template <class T>
+void check_shift(const TypedRowKernels<T>& row, Inputs& inputs, size_t cols, size_t gap) {
+  Case test("row.shift", {{"bits", kBits<T>}, {"cols", cols}, {"gap", gap}});
+  constexpr size_t kCount = 3;
+  const size_t room = round_up(cols, 8), stride = room + gap;
+  const auto x = inputs.reals<T>(kCount * cols);
+  const Doubles origin = inputs.reals(cols);
+  Doubles out((kCount - 1) * stride + room, kInf);
+  row.shift(x.data(), cols, kCount, origin.data(), stride, out.data());
+  for (size_t at = 0; at < out.size(); ++at) {
+    const size_t i = at / stride, c = at % stride;
+    if (c < cols) test.equal("a value", out[at], x[i * cols + c] - origin[c]);
+    if (c >= room) test.equal("a value between two rows", out[at], kInf);
+  }
+}
+
 template <class T, class Real>
 void check_center(void (*center)(const T*, size_t, size_t, const double*, double, Real*),
                   Inputs& inputs, size_t cols) {
@@ -154,12 +208,37 @@ void check_center(void (*center)(const T*, size_t, size_t, const double*, double
 }
 
 template <class T>
+void check_center_panels(const TypedRowKernels<T>& row, Inputs& inputs, size_t cols, size_t count) {
+  Case test("row.center_panels", {{"bits", kBits<T>}, {"cols", cols}, {"count", count}});
+  constexpr double kScale = 1024;
+  const auto x = inputs.reals<T>(count * cols, 99, 101);
+  const Doubles origin = inputs.reals(cols, 99, 101);
+  Floats panels(round_up(count, kPanelLanes<float>) * (cols + 1));
+  row.center_panels(x.data(), cols, count, origin.data(), kScale, panels.data());
+  for (size_t i = 0; i < count; ++i) {
+    double square = 0;
+    for (size_t c = 0; c < cols; ++c) {
+      const double value = float((x[i * cols + c] - origin[c]) * kScale);
+      test.equal("a value", panels[panel_offset<float>(cols + 1, i, c)], value);
+      square += value * value;
+    }
+    test.close("a length", panels[panel_offset<float>(cols + 1, i, cols)], std::sqrt(square),
+               (cols / 4 + 2) * kEpsilon<float> * std::sqrt(square));
+  }
+}
+
+template <class T>
 void check_typed(const TypedRowKernels<T>& row) {
   Inputs inputs;
   for (size_t length : kLengths) {
     check_max_abs(row, inputs, length);
     check_center(row.center_float, inputs, length);
     check_center(row.center_double, inputs, length);
+    check_center_panels(row, inputs, length, 19);
+    check_center_panels(row, inputs, 19, length);
+    check_ranges(row, inputs, length, 3);
+    check_ranges(row, inputs, 11, length);
+    for (size_t gap : {0, 3}) check_shift(row, inputs, length, gap);
     for (size_t count : kRowCounts) {
       check_costs(row, inputs, length, count);
       check_moments(row, inputs, length, count);

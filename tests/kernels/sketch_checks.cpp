@@ -1,4 +1,5 @@
 #include <cstring>
+#include <numeric>
 
 #include "check.h"
 #include "spatial/sketch.h"
@@ -119,14 +120,16 @@ void check_within(Case& test, Inputs& inputs, const Pairs& pairs) {
   }
 }
 
-void check_nearest_two(Case& test, Inputs& inputs, const Pairs& pairs) {
-  const Ids ids = inputs.ids(pairs.lanes, pairs.lanes);
+void check_nearest_two(Case& test, Inputs& inputs, const Pairs& pairs, bool from_panels) {
+  Ids ids = inputs.ids(pairs.lanes, pairs.lanes);
+  if (from_panels) std::iota(ids.begin(), ids.end(), 0);
   const size_t room = pairs.lanes + kPadding;
-  Floats panel(pairs.sketcher.size_for(1)), best(room), second(room), length(room);
+  Floats panel = from_panels ? pairs.panels : Floats(pairs.sketcher.size_for(1));
+  Floats best(room), second(room), length(room);
   Ids index(room);
-  pairs.sketcher.nearest_two(pairs.rows.data(), ids.data(), ids.size(), pairs.targets(),
-                             panel.data(),
-                             {best.data(), index.data(), second.data(), length.data()});
+  pairs.sketcher.nearest_two(
+      from_panels ? nullptr : pairs.rows.data(), from_panels ? nullptr : ids.data(), ids.size(),
+      pairs.targets(), panel.data(), {best.data(), index.data(), second.data(), length.data()});
   for (size_t i = 0; i < ids.size(); ++i) {
     const auto first = pairs.keys.begin() + ids[i] * pairs.count;
     Floats keys(first, first + pairs.count);
@@ -180,7 +183,7 @@ void check_keys(Inputs& inputs, Coding coding, Layout layout, size_t cols, size_
   const Pairs pairs(inputs, coding, layout, cols, lanes, targets);
   check_all_keys(test, pairs);
   check_within(test, inputs, pairs);
-  check_nearest_two(test, inputs, pairs);
+  for (bool from_panels : {false, true}) check_nearest_two(test, inputs, pairs, from_panels);
   check_paired_keys_and_distances(test, inputs, pairs);
 }
 
