@@ -54,7 +54,7 @@ def plain_columns(X: Any) -> NDArray[Any] | None:
 
 def _common_type(X: Any) -> Any:
     """The dtype that holds all the columns of a DataFrame of plain numbers. Otherwise None."""
-    if not (_is_pandas(X, "DataFrame") and all(X.shape)):
+    if not (_is_pandas(X, "DataFrame") and all(X.shape) and X.columns.is_unique):
         return None
     dtypes = set(X.dtypes.tolist())
     return np.result_type(*dtypes) if all(map(_holds_numbers, dtypes)) else None
