@@ -91,7 +91,8 @@ class LeastSquares:
         used = np.flatnonzero(np.diag(sums)[:d])
         if len(used) == 0 or np.any(squares < 1e-2 * np.diag(sums)[:d]):
             return None
-        if np.any(squares[~self._is_constant] < 1e-290):  # The squares may have underflowed.
+        takes_part = ~self._is_constant if self._centered else self.ranges.any(axis=0)
+        if np.any(squares[takes_part] < 1e-290):  # The squares may have underflowed.
             return None
         lengths = np.sqrt(squares[used])
         gram = scatter[_square(used, d)] / np.outer(lengths, lengths)
@@ -140,9 +141,8 @@ class LeastSquares:
             directions = np.zeros((len(basic), d))
             directions[np.arange(len(basic)), basic], directions[:, dependent] = 1, shares
             directions *= basic_lengths / scales
-            coefficients = _shortest(
-                directions, found[:, extra:] * basic_lengths, scales, squares > 0
-            )
+            shortest = _shortest(directions, found[:, extra:] * basic_lengths, scales, squares > 0)
+            coefficients = self._unless_it_cancels(shortest, coefficients, scales)
         root[_square(used, d)] = upper * lengths
         return Solution(coefficients, means[:d], means[d:], len(basic), root)
 
@@ -167,9 +167,12 @@ class LeastSquares:
         least = max(1 / _REFINABLE, d * (10 * self._cutoff * largest / size) ** 2)
         if not inverse_condition > least:
             return None
+        # A row's share is a target over a square of X, which only targets near 1 keep in range.
+        units = np.ldexp(1.0, np.frexp(np.abs(Y).max(axis=0))[1])
         coefficients = np.zeros((d, Y.shape[1]))
         for _ in range(3):  # Two steps of refinement follow the first.
-            coefficients += X.T @ _solved(factor, Y - X @ coefficients)
+            coefficients += X.T @ _solved(factor, Y / units - X @ coefficients)
+        coefficients *= units
         return Solution(coefficients, means[:d], means[d:], self._rows - self._centered, X)
 
     def _blocks(self, step: int) -> "list[slice]":
@@ -221,10 +224,21 @@ class LeastSquares:
             coefficients = _non_negative(root / scales, targets) / scales[:, None]
         else:
             coordinates = left[:, :rank].T @ targets / singular[:rank, None]
-            coefficients = _shortest(
-                right[:rank], coordinates, scales, np.abs(root).max(axis=0) > 0
-            )
+            used = np.abs(root).max(axis=0) > 0
+            coefficients = _shortest(right[:rank], coordinates, scales, used)
+            if rank < used.sum():
+                balanced = right[:rank].T @ coordinates / scales[:, None] * used[:, None]
+                coefficients = self._unless_it_cancels(coefficients, balanced, scales)
         return Solution(coefficients, means[:d], means[d:], rank, root)
+
+    def _unless_it_cancels(self, shortest: Array, other: Array, scales: Array) -> Array:
+        """For each target the shortest solution, or `other` if it would lose half of its digits.
+
+        Dependent columns in large units can stand in for one in far smaller units by their rounding
+        alone. That makes the coefficients shorter, but the terms of a prediction huge.
+        """
+        terms, other_terms = (np.abs(b * scales[:, None]).max(axis=0) for b in (shortest, other))
+        return np.where(terms * math.sqrt(self._rounding) <= other_terms, shortest, other)
 
     def _by_iteration(self, tol: float) -> Solution:
         self._note_ranges()

@@ -30,7 +30,8 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
     """Ordinary least squares, with scikit-learn's interface and the accuracy of an SVD.
 
     The rank is judged on columns scaled to equal length, so units never drop a column. Where
-    columns are dependent, the coefficients are the shortest that fit. X may be dense or sparse.
+    columns are dependent, the coefficients are the shortest that fit, unless their rounding would
+    spoil the predictions, as it can between very unlike units. X may be dense or sparse.
 
     Parameters
     ----------
