@@ -78,6 +78,7 @@ class Case:
             "sketch_coding": pick(None, "int16", "float"),
             "center_groups": pick(None, 1, 3),
             "neighbor_search": pick(None, "tree", "tiles"),
+            "tree_walk": pick(None, "alone", "together"),
             "svm_kernel": pick(None, "fresh", "cached"),
         }
         self.rounding = 1e-4 if self.dtype == np.float32 else 1e-10
@@ -195,6 +196,8 @@ def check_kdtree(case):
     pair = briskfit.KDTree(X), reference.KDTree(X)
     bound = case.pick(np.inf, radius)
     assert_same_neighbors(*(t.query(queries, k, p=p, distance_upper_bound=bound) for t in pair))
+    # So few queries share a walk only if they are the tree's own rows.
+    assert_same_neighbors(*(t.query(t.data, k, p=p, distance_upper_bound=bound) for t in pair))
     found, expected = (t.query_ball_point(queries, radius, p, return_sorted=True) for t in pair)
     assert list(found) == list(expected)
 

@@ -1,5 +1,7 @@
 """The compiled k-means against its NumPy twin, on every route."""
 
+import itertools
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -26,6 +28,7 @@ routes = st.fixed_dictionaries(
     {
         "sketch_coding": st.sampled_from([None, "int16", "float"]),
         "center_groups": st.sampled_from([None, 1, 2, 5, 1000]),
+        "neighbor_search": st.sampled_from([None, "tree"]),
     }
 )
 
@@ -109,6 +112,77 @@ def test_fit_spanning_several_blocks(isa, coding, groups, n_jobs):
     X = np.random.default_rng(0).normal(size=(8193, 8))
     with forced(sketch_coding=coding, center_groups=groups):
         assert_same_fit(X, None, 12, max_iter=4, random_state=0, n_jobs=n_jobs)
+
+
+@pytest.mark.parametrize("metric", METRICS[:2])
+@pytest.mark.parametrize(("columns", "k"), [(1, 8), (2, 16), (3, 48), (4, 192), (5, 256)])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_tree_of_the_rows_settles_ties_as_bounds_do(isa, metric, columns, k, dtype):
+    # The least sizes at which a fit takes a tree by itself. Two centres start at the same point.
+    X = np.random.default_rng(0).integers(0, 40 // columns, (8192, columns)).astype(dtype)
+    params = {"metric": metric, "init": X[np.r_[0, : k - 1]], "max_iter": 4, "tol": 0}
+    with forced(neighbor_search="tiles"):
+        expected = briskfit.KMeans(k, **params).fit(X)
+    for n_jobs, route in (1, None), (2, None), (7, "tree"):
+        with forced(neighbor_search=route):
+            model = briskfit.KMeans(k, n_jobs=n_jobs, **params).fit(X)
+        assert_array_equal(model.labels_, expected.labels_)
+        assert_array_equal(model.cluster_centers_, expected.cluster_centers_)
+        assert_array_equal(model.history_["rows_moved"], expected.history_["rows_moved"])
+    assert_array_equal(model.labels_[::16], twin_with_centers_of(model).predict(X[::16]))
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_a_tree_of_the_rows_follows_the_twin_as_clusters_empty(isa, metric):
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(4500, 3)), rng.integers(0, 3, 4500)
+    start = np.vstack([X[:10], X[:3], 50 + X[:3]])
+    with forced(neighbor_search="tree"):
+        assert_same_fit(X, weights, 16, metric=metric, init=start, max_iter=6, n_jobs=2)
+
+
+def holding(centers, **params):
+    model = briskfit.KMeans(len(centers), **params)
+    model.cluster_centers_, model.n_features_in_ = centers, centers.shape[1]
+    return model
+
+
+@pytest.mark.parametrize("metric", METRICS[:2])
+@pytest.mark.parametrize(("columns", "k"), [(1, 1), (2, 5), (3, 70), (17, 33), (40, 80)])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_predict_among_ties_and_far_rows(isa, metric, columns, k, dtype):
+    rng = np.random.default_rng(0)
+    centers, X = (rng.integers(-2, 3, (rows, columns)).astype(dtype) for rows in (k, 2100))
+    X[::3] += 1e-6 * rng.normal(size=(700, columns))
+    X[[300, 1500, -2, -1]] *= np.array([[1e4], [1e9], [1e20], [1e37]])
+    # The twin is slow on many columns, so it judges the far rows and a sample of the rest.
+    judged = np.r_[0:2100:5, 2090:2100]
+    expected = twin_with_centers_of(holding(centers, metric=metric)).predict(X[judged])
+    for n_jobs, coding in (1, None), (2, "int16"), (7, "float"):
+        with forced(sketch_coding=coding):
+            model = holding(centers, metric=metric, n_jobs=n_jobs)
+            assert_array_equal(model.predict(X)[judged], expected)
+            assert_array_equal(model.predict(X[judged]), expected)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("coding", ["int16", "float"])
+@pytest.mark.parametrize(("columns", "k"), [(1, 1), (3, 5), (33, 20)])
+def test_predict_refuses_one_bad_value_anywhere(isa, metric, coding, columns, k):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(5003, columns))
+    faults = [(np.nan, "NaN"), (np.inf, "infinity"), (-np.inf, "infinity")]
+    large = [(1e200, "too large"), (-2e130, "too large")]
+    for dtype, unit in (np.float64, 1), (np.float64, 1e128), (np.float64, 1e-99), (np.float32, 1):
+        X = (values * unit).astype(dtype)
+        model = holding(X[:k].copy(), metric=metric, n_jobs=2)
+        for (value, word), row in itertools.product(
+            faults + large * (dtype == np.float64), [0, 4100, 5002]
+        ):
+            before, X[row, -1] = X[row, -1], value
+            with forced(sketch_coding=coding), pytest.raises(ValueError, match=word):
+                model.predict(X)
+            X[row, -1] = before
 
 
 @pytest.mark.parametrize("metric", METRICS)
