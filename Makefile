@@ -44,10 +44,11 @@ SANITIZED = --config-settings=cmake.build-type=None --config-settings=install.st
 PRELOAD = LD_PRELOAD="$$(g++ -print-file-name=$(1).so) $$(g++ -print-file-name=libstdc++.so)"
 SANITIZED_PYTEST := -m pytest --capture=sys -m "not caps_memory and not huge"
 
+# Python keeps memory at exit. joblib would take a larger quarantine in a worker for a leak.
 check-asan: build $(DEV_EXTRAS)
 	$(call INSTALL_WHEEL,asan,$(call SANITIZED,address$(COMMA)undefined))
 	$(BIN)/ctest --test-dir build/asan $(CTEST_FLAGS) -R kernel_checks
-	$(call PRELOAD,libasan) ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=print_stacktrace=1 \
+	$(call PRELOAD,libasan) ASAN_OPTIONS=detect_leaks=0:quarantine_size_mb=32 \
 		build/asan/env/bin/python $(SANITIZED_PYTEST) $(ARGS)
 
 # The sanitizer's memory map needs addresses that are not randomised. It cannot follow OpenBLAS's

@@ -19,8 +19,8 @@ auto one_pass(const Matrix& x, const Work& work, Pass pass) {
 // Lists the columns of a matrix of any layout, if its values are aligned and of type T.
 template <class T>
 bool list_columns(const py::array& part, std::vector<Column>& columns) {
-  const bool fits = py::isinstance<py::array_t<T>>(part) ||
-                    (sizeof(T) == 1 && py::isinstance<py::array_t<bool>>(part));
+  const bool fits =
+      py::isinstance<py::array_t<std::conditional_t<std::is_same_v<T, Flag>, bool, T>>>(part);
   if (!fits || !(part.flags() & py::detail::npy_api::NPY_ARRAY_ALIGNED_)) return false;
   for (py::ssize_t c = 0; c < part.shape(1); ++c) {
     columns.push_back({static_cast<const T*>(part.data(0, c)),
@@ -39,7 +39,7 @@ py::array join_columns(std::vector<py::array> parts, const Work& work) {
             "The columns differ in length.");
     if (list_columns<double>(part, columns) || list_columns<float>(part, columns) ||
         list_columns<std::int64_t>(part, columns) || list_columns<std::int32_t>(part, columns) ||
-        list_columns<std::uint8_t>(part, columns))
+        list_columns<std::uint8_t>(part, columns) || list_columns<Flag>(part, columns))
       continue;
     part = part.attr("astype")(py::dtype::of<Real>());
     list_columns<Real>(part, columns);

@@ -50,7 +50,8 @@ struct SortedList {
 };
 
 struct NormKernels {
-  // Writes kLeafSize costs, and returns the mask of those within the limit. Only those are exact.
+  // May write kLeafSize costs, and returns the mask of those within the limit. Only those are
+  // exact.
   uint32_t (*leaf_costs)(const Space& space, const double* point, Run leaf, double limit,
                          double* costs);
   // Writes the least cost from a point to each child, and a key that orders them: the cost's bits,
@@ -74,7 +75,7 @@ struct NormKernels {
   void (*filter_centers)(const Space& space, const double* boxes, const double* centers,
                          const int32_t* ids, size_t count, double* costs, int32_t* kept,
                          size_t stride, size_t* kept_counts);
-  // Writes kLeafSize ids: each point's first nearest. Returns the mask of those not as `before`.
+  // May write kLeafSize ids: each point's first nearest. Returns the mask of those not as `before`.
   uint32_t (*nearest_centers)(const Space& space, Run leaf, const double* centers,
                               const int32_t* ids, size_t count, const int32_t* before,
                               int32_t* nearest);

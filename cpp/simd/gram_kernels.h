@@ -12,6 +12,7 @@ enum class Shape { identity, root, rbf, polynomial, sigmoid };
 
 // identity: gain * v.  root: gain * sqrt(v).  rbf: exp(-gain * v).
 // polynomial: (gain * v + offset)^degree.  sigmoid: tanh(gain * v + offset).
+// rbf gives 0 unless gain * v is below 60 in float32, or 600 in float64.
 struct Finish {
   Shape shape = Shape::identity;
   double gain = 1, offset = 0;

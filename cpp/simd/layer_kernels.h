@@ -6,7 +6,7 @@
 namespace briskfit::simd {
 
 // c[i][j] = the sum over d of a[i * a_row + d * a_depth] * b[d * b_stride + j], in order of d.
-// Rows of b are padded to 64 bytes; nothing outside c is written.
+// Rows of b are padded to 64 bytes; nothing outside c is written. The depth is at least 1.
 template <class Real>
 struct MatrixProduct {
   const Real* a;
@@ -42,10 +42,13 @@ struct TypedLayerKernels {
   void (*chain)(Activation activation, const Real* outputs, Real* deltas, size_t units,
                 size_t stride, size_t lanes);
   // Sets each lane's loss, and deltas = (outputs - targets) * factors[lane]. The loss is half the
-  // squared error for `identity`, and otherwise the cross-entropy or deviance that suits `link`.
+  // squared error for `identity`, and otherwise the cross-entropy that suits `link`, or for `exp`
+  // half
+  // the Poisson deviance. A probability counts as at least the machine epsilon.
   void (*loss)(Activation link, const Real* outputs, const Real* targets, const Real* factors,
                Real* deltas, Real* losses, size_t units, size_t stride, size_t lanes);
-  // Steps along gradients + decay * weights. Returns the old weights' sum of squares.
+  // Steps along gradients + decay * weights. Returns the old weights' sum of squares. Values that
+  // near the subnormal range become zero, as exponentials in `activate` stop short of it.
   double (*update)(const Update& update, double decay, const Real* gradients, Real* weights,
                    Real* first, Real* second, size_t count);
 };

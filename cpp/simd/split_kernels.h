@@ -21,13 +21,13 @@ struct SplitNode {
 };
 
 // A bin has a cell for each class, or for the positive amounts, the negative ones and the weight.
-// One more counts the rows, if the node has a least number of them. A cell has kSplitLanes values.
+// One more counts the rows, if least_rows is above 1. A cell has kSplitLanes values.
 struct Bins {
   double* cells;
   size_t count, width;
-  // A lane's bin is (rank + offset) >> shift.
+  // A lane's bin is (rank + offset) >> shift, and its first bin must hold a single rank.
   int32_t offsets[kSplitLanes], shifts[kSplitLanes];
-  double last[kSplitLanes];
+  double last[kSplitLanes];  // Each lane's last bin that has rows.
 };
 
 struct SplitKernels {
@@ -45,7 +45,8 @@ struct SplitKernels {
 
   // gains[i][lane] is for a left side of the rows whose rank is at most ranks[i][lane], or is
   // -infinity if that is not allowed. Rows are in order of slot, and slot k's end at ends[k].
-  // `best` gets each lane's greatest. Returns the mask of the lanes whose ranks are not all equal.
+  // `best` gets each lane's greatest. Returns the mask of the lanes whose ranks are not all equal;
+  // the bits of spare lanes mean nothing.
   unsigned (*few_gains)(const SplitNode& node, size_t lanes, const double* ranks,
                         const double* weights, const double* amounts, const int32_t* ends,
                         double* gains, double* best);

@@ -13,12 +13,12 @@ constexpr size_t kMostClasses = 128;
 
 bool BulkSplitter::serves(const RankedColumns& columns, const NodeTargets& node) {
   const Criterion criterion = node.targets->criterion;
-  // With many classes for each row, totals by class would cost more than a sort. The products of
-  // a far lighter node's weights could underflow.
+  // With many classes for each row, totals by class would cost more than a sort.
   const size_t slots = node.totals.size(), rows = node.rows.size();
   return !columns.is_sparse() && node.targets->outputs == 1 &&
          (criterion == Criterion::gini || criterion == Criterion::squared_error) &&
-         (rows <= kFewRows || slots <= std::min(rows / 2, kMostClasses)) && node.weight > 1e-30;
+         (rows <= kFewRows || slots <= std::min(rows / 2, kMostClasses)) &&
+         !node.has_extreme_weights;
 }
 
 class BulkSplitter::Search {

@@ -116,10 +116,48 @@ class LogGain {
   double total_ = 0, near_total_ = 0, change_ = 0, parent_;
 };
 
-// The least weighted sum of absolute errors of the values added so far: two heaps around a median.
+// The classes below measure one side alone, for one output, so nothing is lost to a subtraction.
+// add(slot, amount, weight) returns the side's loss, less a constant for each of its rows.
+
+class RunningSquares {
+ public:
+  explicit RunningSquares(const NodeTargets& node)
+      : node_weight_(node.weight), sums_(node.targets->are_classes() ? node.totals.size() : 0) {}
+  double add(size_t slot, double amount, double weight) {
+    weight_ += weight;
+    if (sums_.empty()) {
+      total_ += amount;
+      return -total_ * (total_ / weight_);
+    }
+    total_ += amount * ((2 * sums_[slot] + amount) / node_weight_);
+    sums_[slot] += amount;
+    return -total_ / (weight_ / node_weight_);
+  }
+
+ private:
+  double node_weight_, weight_ = 0, total_ = 0;
+  std::vector<double> sums_;
+};
+
+class RunningDeviance {
+ public:
+  explicit RunningDeviance(const NodeTargets& node) : means_(node.centers.data()) {}
+  double add(size_t slot, double amount, double weight) {
+    const double expected = expected_ += means_[slot] * weight, excess = excess_ += amount;
+    return expected + excess <= 0x1p-44 * expected ? kInfinity : -poisson_loss(expected, excess);
+  }
+
+ private:
+  const double* means_;
+  double expected_ = 0, excess_ = 0;
+};
+
+// The least weighted sum of absolute errors: two heaps around a median.
 class RunningDeviation {
  public:
-  double add(double value, double weight) {
+  explicit RunningDeviation(const NodeTargets&) {}
+  double add(size_t, double amount, double weight) {
+    const double value = amount / weight;
     const bool is_low = low_.heap.empty() || value <= low_.heap.top().first;
     is_low ? low_.push({value, weight}) : high_.push({-value, weight});
     const auto pass = [](Half& from, Half& to) {

@@ -29,12 +29,19 @@ void NodeTargets::assign(const Targets& given, const double* row_weights,
   is_pure = true;
   if (given.are_classes()) {
     count_classes(row_weights);
+    has_extreme_weights = given.criterion == Criterion::gini && weight < 1e-30;
   } else {
-    double sum = 0;
-    for (size_t i = 0; i < rows.size(); ++i) sum += weights[i] = row_weights[rows[i]];
+    double sum = 0, least = kInfinity;
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const double own = weights[i] = row_weights[rows[i]];
+      sum += own;
+      least = std::min(least, own);
+    }
     weight = sum;
     for (size_t output = 0; output < given.outputs; ++output)
       center_values(output, prediction[output]);
+    has_extreme_weights =
+        least < 0x1p-32 * sum || least * least * least * std::min(most_square, 1.0) < 1e-270;
   }
   impurity = is_pure ? 0 : std::max(0.0, impurity / given.outputs);
 }

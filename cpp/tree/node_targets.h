@@ -39,6 +39,9 @@ struct NodeTargets {
   double impurity;     // The mean over the outputs.
   double most_square;  // No row's squared amounts, for a unit of weight, sum to more.
   bool is_pure;
+  // The weights are so uneven that a side's totals would be lost in the difference from the node's,
+  // or so small that their products could underflow.
+  bool has_extreme_weights;
 
  private:
   void count_classes(const double* row_weights);

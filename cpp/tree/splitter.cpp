@@ -8,7 +8,8 @@
 namespace briskfit {
 namespace {
 
-// Absolute error has no running total; its gains are worked out ahead of the sweep.
+// Absolute error has no running total, and extreme weights spoil one. Their gains are worked out
+// ahead of the sweep.
 struct ListedGain {
   const double* gains = nullptr;
   size_t added = 0, outputs;
@@ -144,20 +145,31 @@ class Splitter::Search {
 
   // gains[i], for the first i items on the near side.
   const double* list_gains(std::span<const Item> items) {
+    const Criterion criterion = node_.targets->criterion;
+    return criterion == Criterion::absolute_error ? list_gains<RunningDeviation>(items)
+           : criterion == Criterion::poisson      ? list_gains<RunningDeviance>(items)
+                                                  : list_gains<RunningSquares>(items);
+  }
+
+  template <class Side>
+  const double* list_gains(std::span<const Item> items) {
     const size_t outputs = node_.targets->outputs;
-    memory_.deviations_.assign(count_ + 1, node_.impurity * node_.weight * outputs);
-    double* gains = memory_.deviations_.data();
+    memory_.listed_gains_.assign(count_ + 1, 0.0);
+    double *gains = memory_.listed_gains_.data(), whole = 0;
     for (size_t output = 0; output < outputs; ++output) {
-      RunningDeviation near, far;
-      const auto add = [&](RunningDeviation& side, Item item) {
-        const double weight = node_.weights[number_of(item)];
-        return side.add(node_.amounts[number_of(item) * outputs + output] / weight, weight);
+      Side near(node_), far(node_);
+      const auto add = [&](Side& side, Item item) {
+        const size_t at = number_of(item) * outputs + output;
+        return side.add(node_.slots[at], node_.amounts[at], node_.weights[number_of(item)]);
       };
       for (size_t i = 1; i < count_; ++i) {
         gains[i] -= add(near, items[i - 1]);
         gains[count_ - i] -= add(far, items[count_ - i]);
       }
+      // An output that is zero throughout allows no split under Poisson's criterion.
+      whole += std::min(add(near, items.back()), std::numeric_limits<double>::max() / outputs);
     }
+    for (size_t i = 1; i < count_; ++i) gains[i] += whole;
     return gains;
   }
 
@@ -279,9 +291,9 @@ Split Splitter::find(const RankedColumns& columns, size_t col, const NodeTargets
   const auto search = [&]<class Gain>(std::type_identity<Gain>) {
     return Search<Gain>(*this, columns, col, node, limits).run(share);
   };
+  if (node.has_extreme_weights || node.targets->criterion == Criterion::absolute_error)
+    return search(std::type_identity<ListedGain>{});
   switch (node.targets->criterion) {
-    case Criterion::absolute_error:
-      return search(std::type_identity<ListedGain>{});
     case Criterion::poisson:
       return search(std::type_identity<PoissonGain>{});
     case Criterion::entropy:

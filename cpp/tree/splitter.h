@@ -72,7 +72,7 @@ class Splitter {
   Buffer<Rank> ranks_;
   ItemSorter sorter_;
   Buffer<Item> items_;
-  Buffer<double> scratch_, cells_, deviations_;
+  Buffer<double> scratch_, cells_, listed_gains_;
 };
 
 }  // namespace briskfit

@@ -291,3 +291,7 @@ assert "sklearn" not in sys.modules
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_any_byte_but_zero_is_true():
+    assert_converts_as_sklearn(np.full((100, 100), 255, np.uint8, order="F").view(bool))

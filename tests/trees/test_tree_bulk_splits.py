@@ -84,7 +84,7 @@ def gains_of_all_splits(X, columns, weights):
 
 @bulk_criteria
 @pytest.mark.parametrize("target", ["noise", "heavy tails"])
-@pytest.mark.parametrize("decades", [6, 12])
+@pytest.mark.parametrize("decades", [6, 12, 25])
 def test_every_split_is_a_best_one_under_wild_weights(isa, criterion, target, decades):
     # Rounding decides some ties here, so two routes need not grow the same tree.
     rng = np.random.default_rng(0)
@@ -160,7 +160,7 @@ def test_light_rows_are_split_from_a_very_heavy_one(isa, criterion, heavy, form)
 
 @bulk_criteria
 @pytest.mark.parametrize("rows", [20, 200])
-@pytest.mark.parametrize("decades", [20, 60, 140])
+@pytest.mark.parametrize("decades", [20, 60, 140, 250])
 def test_weights_of_every_magnitude_still_give_pure_leaves(isa, criterion, rows, decades):
     X, y = problem(criterion, rows)
     weights = 10 ** np.random.default_rng(0).uniform(-decades, 0, rows)
@@ -182,3 +182,16 @@ def test_the_units_of_targets_and_weights_change_no_split(isa, target_unit, weig
     assert_array_equal(
         found.weighted_n_node_samples, expected.weighted_n_node_samples * weight_unit
     )
+
+
+@pytest.mark.parametrize("criterion", ["squared_error", "absolute_error", "poisson"])
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_light_rows_decide_where_to_split_beside_a_very_heavy_one(criterion, form):
+    model = tree(criterion, max_depth=1).fit(form([[0.0], [1], [2]]), [1, 1, 2], [1e20, 1, 1])
+    assert model.tree_.threshold[0] == 1.5
+
+
+def test_tiny_targets_beside_a_very_heavy_row():
+    (X, y), weights = problem("squared_error", 300), np.r_[1e25, np.ones(299)]
+    trees = (tree("squared_error").fit(X, y * unit, weights).tree_ for unit in (1, 2.0**-428))
+    assert_same_splits(*trees)
