@@ -89,7 +89,8 @@ target_compile_definitions(_briskfit PRIVATE
   BRISKFIT_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
 target_precompile_headers(_briskfit PRIVATE
   <pybind11/pybind11.h> <pybind11/numpy.h> <pybind11/stl.h>)
-if(NOT MSVC)
-  target_compile_options(_briskfit PRIVATE -O1)  # No arithmetic here, and it halves the build.
+if(NOT MSVC AND NOT BRISKFIT_SANITIZE)
+  # There is no arithmetic here. At -O1, a buffer's empty loop over its elements would remain.
+  target_compile_options(_briskfit PRIVATE -O2)
 endif()
 install(TARGETS _briskfit DESTINATION briskfit)

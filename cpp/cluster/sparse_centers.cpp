@@ -68,46 +68,40 @@ class SparseAssigner final : public Assigner {
     const double most = moves.empty() ? 0 : std::ranges::max(drifts);
     const size_t chunk = chunk_for(row_work(x_) * ceil_div(table_->lanes(), 16));
     team.for_chunks(x_.rows, chunk, [&](size_t begin, size_t end, size_t) {
-      Buffer<float> values(table_->lanes());
-      Buffer<double> lows(centers_.rows);
+      Buffer<float> values(table_->lanes() + simd::kPadding, 0.0f);
       for (size_t i = begin; i < end; ++i) {
         if (!moves.empty() && (leads_[i] -= drifts[labels[i]] + most) > 0) continue;
         const SparseRow row = x_.row(i);
         if (moves.empty())
           from_zero_[i] =
               metric_.norm == Norm::euclidean ? table_->own_part(row) : metric_.cost_from_zero(row);
-        labels[i] = nearest(row, from_zero_[i], values.data(), lows.data(), leads_[i]);
+        labels[i] = nearest(row, from_zero_[i], values.data(), leads_[i]);
       }
     });
   }
 
  private:
-  Index nearest(SparseRow row, double own, float* values, double* lows, double& lead) const {
+  Index nearest(SparseRow row, double own, float* values, double& lead) const {
     table_->measure(row, values);
     // Rounding to float and summing err by (stored + 4) 2^-24 times 2 |x| |c|, or times 2 (|x| +
     // |c|) for Manhattan, and the two costs from zero bound both. The floor covers underflow.
     const double error = static_cast<double>(row.size + 8) * 0x1p-23 + summing_error(centers_.cols);
     const double floor = 0x1p-80 * std::abs(table_->factor());
-    double least_high = kInfinity, least_low = kInfinity, runner_up = kInfinity;
-    size_t best = 0;
-    for (size_t j = 0; j < centers_.rows; ++j) {
-      const double estimate = costs_.from_zero(j) + table_->factor() * values[j];
-      const double margin = error * (own + costs_.from_zero(j)) + floor;
-      const double low = lows[j] = estimate - margin;
-      least_high = std::min(least_high, estimate + margin);
-      best = std::max(best, j * (low < least_low));
-      runner_up = std::min(runner_up, std::max(least_low, low));
-      least_low = std::min(least_low, low);
-    }
+    const auto estimate = [&](size_t j, double sign) {
+      return costs_.from_zero(j) + table_->factor() * values[j] +
+             sign * (error * (own + costs_.from_zero(j)) + floor);
+    };
+    const simd::LeastTwo lows = simd::kernels().gram.least_two(
+        costs_.all_from_zero(), std::max(1 - error, 0.5), values, table_->factor(), centers_.rows);
+    const double high = estimate(lows.least_at, 1), runner_up = lows.second - (error * own + floor);
     lead = 0;
-    if (runner_up > least_high) {
-      lead = metric_.distance_of(own + runner_up) * (1 - 0x1p-40) -
-             metric_.distance_of(own + least_high);
-      return static_cast<Index>(best);
+    if (runner_up > high && error < 0.5) {
+      lead = metric_.distance_of(own + runner_up) * (1 - 0x1p-40) - metric_.distance_of(own + high);
+      return static_cast<Index>(lows.least_at);
     }
     Closest closest;
     for (size_t j = 0; j < centers_.rows; ++j) {
-      if (lows[j] > least_high) continue;
+      if (estimate(j, -1) > high) continue;
       closest.offer(Index(j), costs_.cost(row, j), costs_.error(row),
                     [&](Index c) { return costs_.exact(row, c); });
     }

@@ -69,12 +69,16 @@ class CenterTable {
 class SparseCosts {
  public:
   SparseCosts(Dense<double> centers, Metric metric)
-      : centers_(centers), metric_(metric), from_zero_(centers.rows), nonzeros_(centers.rows) {}
+      : centers_(centers),
+        metric_(metric),
+        from_zero_(centers.rows + simd::kPadding, kInfinity),
+        nonzeros_(centers.rows) {}
 
   // Reads the centres that moved, or all of them if `moves` is empty.
   void refresh(std::span<const double> moves, const Team& team);
 
   double from_zero(size_t j) const { return from_zero_[j]; }
+  const double* all_from_zero() const { return from_zero_.data(); }  // Padded with infinity.
   double exact(SparseRow row, size_t j) const;
   // To the relative error of error().
   double cost(SparseRow row, size_t j) const;

@@ -240,6 +240,24 @@ void sparse_values(Pairing pairing, const int32_t* columns, const double* values
   kernel(pairing, columns, values, stored, scale, table, lanes, out);
 }
 
+LeastTwo least_two(const double* bases, double kept, const float* values, double factor,
+                   size_t count) {
+  using V = Vec<double>;
+  V least(kInf<double>), second = least, least_at(0), place = lane_numbers<double>();
+  for (size_t at = 0; at < count; at += kLanes<double>, place += double(kLanes<double>)) {
+    const V value = fma(load_as<double>(values + at), V(factor), load(bases + at) * kept);
+    least_at = select(value < least, place, least_at);
+    second = min(second, max(least, value));
+    least = min(least, value);
+  }
+  const double lowest = reduce_min(least);
+  const unsigned lane = lowest_bit((least == lowest).mask() | uint64_t{1} << (kLanes<double> - 1));
+  double places[kLanes<double>];
+  store(places, least_at);
+  return {lowest, reduce_min(select(lane_numbers<double>() == double(lane), second, least)),
+          static_cast<size_t>(static_cast<int32_t>(places[lane]))};
+}
+
 template <class Real>
 constexpr TypedGramKernels<Real> kTyped{pair_values<Real>, finish<Real>, add_rows<Real>,
                                         dot_rows<Real>, sparse_values<Real>};
@@ -247,7 +265,7 @@ constexpr TypedGramKernels<Real> kTyped{pair_values<Real>, finish<Real>, add_row
 }  // namespace
 
 namespace BRISKFIT_ISA {
-extern constinit const GramKernels gram{kTyped<float>, kTyped<double>};
+extern constinit const GramKernels gram{kTyped<float>, kTyped<double>, least_two};
 }
 
 }  // namespace briskfit::simd

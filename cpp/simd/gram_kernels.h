@@ -47,9 +47,18 @@ struct TypedGramKernels {
                         size_t stored, double scale, const Real* table, size_t lanes, Real* out);
 };
 
+struct LeastTwo {
+  double least, second;
+  size_t least_at;
+};
+
 struct GramKernels {
   TypedGramKernels<float> f32;
   TypedGramKernels<double> f64;
+  // Of kept * bases[j] + factor * values[j]. Both arrays are padded, `bases` with infinity and
+  // `values` with finite numbers.
+  LeastTwo (*least_two)(const double* bases, double kept, const float* values, double factor,
+                        size_t count);
 };
 
 }  // namespace briskfit::simd

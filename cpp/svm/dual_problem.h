@@ -20,7 +20,9 @@ struct DualProblem {
   size_t second_group;  // The first variable of the second group, or the number of variables.
 
   size_t size() const { return beta.size(); }
-  size_t row_of(size_t v) const { return v < rows.size() ? v : v - rows.size(); }
+  size_t row_of(size_t v) const {
+    return std::min(v, v - rows.size());  // Wraps round below the size.
+  }
   size_t group_of(size_t v) const { return v >= second_group; }
   bool can_rise(size_t v) const { return beta[v] < high[v]; }
   bool can_fall(size_t v) const { return beta[v] > low[v]; }

@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "spatial/at_most.h"
+#include "svm/violators.h"
 #include "svm/working_set.h"
 
 namespace briskfit {
@@ -205,25 +207,36 @@ class Solver {
     return std::max(high - low, std::abs(high + low) / 4) < options_.tol / 15;
   }
 
+  // The places in active_ of a group's variables.
+  std::pair<size_t, size_t> places_of(size_t group) const {
+    const size_t middle =
+        std::ranges::lower_bound(active_, static_cast<Index>(problem_.second_group)) -
+        active_.begin();
+    return group == 0 ? std::pair{size_t{0}, middle} : std::pair{middle, active_.size()};
+  }
+
   void survey() {
-    const auto middle =
-        std::ranges::lower_bound(active_, static_cast<Index>(problem_.second_group));
-    const std::span<const Index> groups[] = {{active_.begin(), middle}, {middle, active_.end()}};
-    free_ = 0;
+    double *const falling = room_for(urgencies_[0], active_.size() + simd::kPadding),
+                  *const rising = room_for(urgencies_[1], active_.size() + simd::kPadding);
+    size_t free = 0;
     double poison = 0;
     for (size_t group = 0; group < 2; ++group) {
       constexpr double kBlocks[] = {kInfinity, 0};
-      Range range;
-      for (Index v : groups[group]) {
+      double least_rising = kInfinity, least_falling = kInfinity;
+      for (auto [at, end] = places_of(group); at < end; ++at) {
+        const size_t v = active_[at];
         const bool rise = problem_.can_rise(v), fall = problem_.can_fall(v);
-        const double value = gradient(v);
-        range.least = std::min(range.least, value + kBlocks[rise]);
-        range.greatest = std::max(range.greatest, value - kBlocks[fall]);
-        free_ += rise & fall;
+        const double value = gradient(v), up = kBlocks[rise] + value, down = kBlocks[fall] - value;
+        rising[at] = up;
+        falling[at] = down;
+        least_rising = least_rising < up ? least_rising : up;
+        least_falling = least_falling < down ? least_falling : down;
+        free += rise & fall;
         poison += value;
       }
-      ranges_[group] = range;
+      ranges_[group] = {least_rising, -least_falling};
     }
+    free_ = free;
     gap_ =
         std::isfinite(poison) ? std::max({0.0, ranges_[0].gap(), ranges_[1].gap()}) : std::nan("");
     significant_gap_ = gap_ > 8 * uncertainty_bound() ? gap_ : significant_gap();
@@ -273,31 +286,33 @@ class Solver {
     kept_.assign(problem_.size(), false);
     for (Index v : chosen_) kept_[v] = true;
 
-    for (auto& list : violators_) list.clear();
-    for (Index v : active_) {
-      const size_t group = problem_.group_of(v);
-      const Range& range = ranges_[group];
-      const double value = gradient(v);
-      const bool rise = problem_.can_rise(v) && value < range.greatest,
-                 fall = problem_.can_fall(v) && value > range.least;
-      if (!(rise || fall) || kept_[v]) continue;
-      const bool rising = rise && (!fall || value < range.middle());
-      // Ties, as in the first round, are broken in an order that spreads over the rows.
-      violators_[2 * group + rising].push_back(
-          {rising ? value : -value, std::uint32_t(v) * 2654435769u, v});
+    const size_t kept = chosen_.size();
+    for (Violators& list : violators_) list.reset(size - kept);
+    for (size_t list = 0; list < 4; ++list) {
+      const bool rising = list % 2;
+      const auto [begin, end] = places_of(list / 2);
+      const Range range = ranges_[list / 2];
+      const double *own = &urgencies_[rising][begin], *other = &urgencies_[!rising][begin];
+      // It needs a partner on the other side. A free variable moves towards the middle.
+      const double useful = rising ? range.greatest : -range.least, middle = range.middle();
+      const Index* variables = active_.data() + begin;
+      for_each_at_most(
+          {own, end - begin}, [&] { return std::min(useful, violators_[list].bar()); },
+          [&](size_t at) {
+            const bool is_free = other[at] < kInfinity;
+            if (own[at] < useful && !kept_[variables[at]] &&
+                (!is_free || (rising ? own[at] < middle : -own[at] >= middle)))
+              violators_[list].offer(own[at], variables[at]);
+          });
     }
     std::array<size_t, 4> order{0, 1, 2, 3};
     std::ranges::sort(order, {},
                       [&](size_t list) { return std::pair{violators_[list].size(), list}; });
     for (size_t rank = 0; rank < 4; ++rank) {
-      auto& list = violators_[order[rank]];
-      const size_t share = std::min(list.size(), (size - chosen_.size()) / (4 - rank));
-      std::nth_element(list.begin(), list.begin() + share, list.end());
-      for (size_t at = 0; at < share; ++at) {
-        chosen_.push_back(list[at].variable);
-        age_[list[at].variable] = round_;
-      }
+      Violators& list = violators_[order[rank]];
+      list.append_first(std::min(list.size(), (size - chosen_.size()) / (4 - rank)), chosen_);
     }
+    for (Index v : std::span(chosen_).subspan(kept)) age_[v] = round_;
     std::ranges::sort(chosen_);
   }
 
@@ -306,14 +321,16 @@ class Solver {
     if (rows_changed_ < 1.5 * support_ || active_.size() <= 384 ||
         !products_.gains_from_shrinking(support_))
       return;
-    std::vector<Index> unsettled;
-    for (Index v : active_) {
-      const Range& range = ranges_[problem_.group_of(v)];
-      if ((problem_.can_rise(v) && gradient(v) <= range.greatest) ||
-          (problem_.can_fall(v) && gradient(v) >= range.least)) {
-        unsettled.push_back(v);
+    std::vector<Index> unsettled(active_.size());
+    size_t count = 0;
+    for (size_t group = 0; group < 2; ++group) {
+      const Range range = ranges_[group];
+      for (auto [at, end] = places_of(group); at < end; ++at) {
+        unsettled[count] = active_[at];
+        count += int{urgencies_[1][at] <= range.greatest} | int{urgencies_[0][at] <= -range.least};
       }
     }
+    unsettled.resize(count);
     if (unsettled.size() > active_.size() * (is_shrunk() ? 0.8 : 0.5)) return;
     if (!is_shrunk()) {
       saved_outputs_ = outputs_;
@@ -321,6 +338,7 @@ class Solver {
     }
     active_ = std::move(unsettled);
     products_.choose(rows_in_play(true));
+    survey();
   }
 
   std::vector<Index> rows_in_play(bool wanted) const {
@@ -367,16 +385,6 @@ class Solver {
                                                            : SolverStatus::precision_limit;
   }
 
-  struct Violator {
-    double urgency;
-    std::uint32_t tie_breaker;
-    Index variable;
-    bool operator<(const Violator& other) const {
-      return urgency < other.urgency ||
-             (urgency == other.urgency && tie_breaker < other.tie_breaker);
-    }
-  };
-
   TrainingSet& set_;
   DualProblem& problem_;
   const SolverOptions& options_;
@@ -390,7 +398,10 @@ class Solver {
 
   std::vector<Index> active_, chosen_, age_;  // Age: the round in which a variable was last chosen.
   std::vector<char> kept_;
-  std::array<std::vector<Violator>, 4> violators_;
+  // For each active variable: minus its gradient if it can fall, and then its gradient if it can
+  // rise. Otherwise infinity.
+  std::array<Buffer<double>, 2> urgencies_;
+  std::array<Violators, 4> violators_;
   std::array<Range, 2> ranges_;
   Buffer<double> coefficients_, saved_coefficients_, saved_outputs_;
   double gap_ = 0, significant_gap_ = 0, largest_diagonal_ = 0, largest_linear_ = 0;
