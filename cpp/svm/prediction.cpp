@@ -1,3 +1,4 @@
+#include "simd/layer_kernels.h"
 #include "svm/svm.h"
 
 namespace briskfit {
@@ -26,6 +27,14 @@ Buffer<double> SupportVectors::decide(const Rows& queries, Dense<double> coeffic
   const size_t chunk = std::max(chunk_for(size() * (row_work(queries) + 48) / 8, height),
                                 std::min(4 * height, round_up(count / (4 * team.size()), height)));
   const Buffer<Index> numbers = all_rows(count);
+  // With many classes, each has too few vectors in a tile for dot products. One matrix product,
+  // with a lane for each rival class, takes their place if there are rows to repay its layout.
+  const size_t rivals = coefficients.rows, lanes = round_up(rivals, 8);
+  Buffer<double> by_vector(rivals >= 6 && count >= 16 ? size() * lanes : 0, 0.0);
+  for (size_t v = 0; v < by_vector.size() / lanes; ++v) {
+    for (size_t line = 0; line < rivals; ++line)
+      by_vector[v * lanes + line] = coefficients.row(line)[v];
+  }
   team.for_chunks(count, chunk, [&](size_t begin, size_t end, size_t slot) {
     auto& [rows, storage] = scratches[slot];
     rows.assign(queries, std::span(numbers).subspan(begin, end - begin), kernel_, frame_,
@@ -33,18 +42,26 @@ Buffer<double> SupportVectors::decide(const Rows& queries, Dense<double> coeffic
     double* tile = room_for(storage, std::min(height, count) * width);
     std::fill(&decisions[begin * pairs], &decisions[begin * pairs] + (end - begin) * pairs, 0.0);
     std::vector<const double*> pointers(height);
-    std::vector<double> sums(height);
+    std::vector<double> sums(height * lanes);
 
     const auto add_class = [&](size_t c, size_t from, size_t to, size_t first, size_t at,
                                size_t lines) {
       for (size_t r = 0; r < lines; ++r) pointers[r] = tile + r * width + (from - first);
-      for (size_t line = 0; line < coefficients.rows; ++line) {
+      if (!by_vector.empty()) {
+        simd::kernels().layer.f64.multiply({pointers[0], width, 1, &by_vector[from * lanes], lanes,
+                                            sums.data(), lanes, lines, lanes, to - from});
+      }
+      for (size_t line = 0; line < rivals; ++line) {
         const size_t pair = classes == 1 ? 0
                             : line < c   ? pair_number(line, c, classes)
                                          : pair_number(c, line + 1, classes);
-        gram_kernels<double>().dot_rows(pointers.data(), lines, coefficients.row(line) + from,
-                                        to - from, sums.data());
-        for (size_t r = 0; r < lines; ++r) decisions[(begin + at + r) * pairs + pair] += sums[r];
+        if (by_vector.empty()) {
+          gram_kernels<double>().dot_rows(pointers.data(), lines, coefficients.row(line) + from,
+                                          to - from, sums.data());
+        }
+        for (size_t r = 0; r < lines; ++r)
+          decisions[(begin + at + r) * pairs + pair] +=
+              sums[by_vector.empty() ? r : r * lanes + line];
       }
     };
     for (size_t first = 0; first < size(); first += width) {

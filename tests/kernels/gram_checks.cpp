@@ -226,11 +226,29 @@ void check_typed() {
   }
 }
 
+// Whole numbers, which tie often and need no rounding.
+void check_least_two(Inputs& inputs, size_t count) {
+  Case test("least_two", {{"count", count}});
+  const Doubles bases = inputs.wholes(count, 0, 40);
+  const Floats values = inputs.wholes<float>(count, -9, 9);
+  const LeastTwo got =
+      kernels().gram.least_two(padded(bases, kInf).data(), 0.5, padded(values).data(), -2, count);
+  Doubles all{kInf};
+  for (size_t j = 0; j < count; ++j) all.push_back(0.5 * bases[j] - 2 * values[j]);
+  test.between("least_at", got.least_at, 0, count - 1);
+  if (got.least_at < count) test.equal("the value at least_at", all[got.least_at + 1], got.least);
+  std::ranges::sort(all);
+  test.equal("the least", got.least, all[0]);
+  test.equal("the second", got.second, all[1]);
+}
+
 }  // namespace
 
 void check_gram_kernels() {
   check_typed<float>();
   check_typed<double>();
+  Inputs inputs;
+  for (size_t length : kLengths) check_least_two(inputs, length);
 }
 
 }  // namespace briskfit::checks

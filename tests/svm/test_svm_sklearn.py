@@ -185,3 +185,16 @@ def test_probabilities_come_from_calibration(machine):
     assert not hasattr(getattr(briskfit, machine)(probability=False).fit(X, y), "predict_proba")
     with pytest.raises(ValueError, match=rf"CalibratedClassifierCV\({machine}\(\), ensemble=False"):
         getattr(briskfit, machine)(probability=True).fit(X, y)
+
+
+@pytest.mark.parametrize("classes", [6, 7, 9, 10, 30])
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+def test_decisions_among_many_classes_in_batches_and_alone(isa, classes, container):
+    rng = np.random.default_rng(classes)
+    y = np.arange(600) % classes
+    X = rng.normal(size=(600, 90)) * (rng.random((600, 90)) < 0.05) + np.eye(90)[y]
+    params = {"decision_function_shape": "ovo", "tol": 1e-7}
+    ours = briskfit.SVC(**params).fit(container(X), y)
+    found = ours.decision_function(container(X[:70]))
+    assert_allclose(found, svm.SVC(**params).fit(X, y).decision_function(X[:70]), atol=1e-5)
+    assert_allclose(found[:15], ours.decision_function(container(X[:15])), atol=1e-12)
