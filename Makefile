@@ -17,7 +17,7 @@ CTEST_FLAGS := --output-on-failure --no-tests=error
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test check-all check-asan check-tsan check-x86 check-arm bench docs build lint format clean
+.PHONY: demo test check-all check-asan check-tsan check-x86 check-arm bench sweep limits docs build lint format clean
 
 demo: build
 	$(BIN)/python -m briskfit.bench
@@ -52,11 +52,12 @@ check-asan: build $(DEV_EXTRAS)
 		build/asan/env/bin/python $(SANITIZED_PYTEST) $(ARGS)
 
 # The sanitizer's memory map needs addresses that are not randomised. It cannot follow OpenBLAS's
-# threads, which are not built with it.
+# threads, which are not built with it, or a fork. Real data would take it many minutes more.
 check-tsan: build $(DEV_EXTRAS)
 	$(call INSTALL_WHEEL,tsan,$(call SANITIZED,thread))
 	setarch -R env $(call PRELOAD,libtsan) TSAN_OPTIONS=halt_on_error=1 OPENBLAS_NUM_THREADS=1 \
-		build/tsan/env/bin/python $(SANITIZED_PYTEST) $(or $(ARGS),$(THREADED_TESTS))
+		BRISKFIT_DATA=build/none build/tsan/env/bin/python $(SANITIZED_PYTEST) -k "not fork" \
+		$(or $(ARGS),$(THREADED_TESTS))
 
 # Runs each estimator on CPUs without AVX, and without AVX-512. Needs Debian's qemu-user.
 check-x86: build $(DEV_EXTRAS)
@@ -79,6 +80,12 @@ check-arm: $(VENV)/build.txt
 
 bench: build $(VENV)/bench.txt
 	$(BIN)/python -m pytest bench --benchmark-json=build/bench.json $(ARGS)
+
+sweep: build $(VENV)/bench.txt
+	$(BIN)/python bench/sweep.py --json build/sweep.json $(ARGS)
+
+limits: build $(VENV)/bench.txt
+	$(BIN)/python bench/limits.py
 
 docs: build $(VENV)/docs.txt $(VENV)/plot.txt
 	$(BIN)/mkdocs build --strict

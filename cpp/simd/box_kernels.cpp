@@ -50,6 +50,11 @@ void insert_sorted(SortedList& list, size_t k, const double* costs, const int32_
   insert_in<N>(list, costs, rows, chosen);
 }
 
+// The lanes of the last vector, without the values after them: another thread may be moving those.
+BRISKFIT_INLINE V load_rest(const double* values, size_t at, size_t count) {
+  return load_first<double>(values + lesser(at, count), lesser(kStep, count - lesser(at, count)));
+}
+
 void extent(const double* values, size_t count, double* low, double* high) {
   V least[2] = {V(values[0]), V(values[0])}, greatest[2] = {least[0], least[0]};
   const auto take = [&](size_t i, V value) BRISKFIT_LAMBDA {
@@ -62,7 +67,7 @@ void extent(const double* values, size_t count, double* low, double* high) {
   }
   unroll<2>([&](auto i) BRISKFIT_LAMBDA {
     const auto inside = lane_numbers<double>() + double(at + i * kStep) < double(count);
-    take(i, select(inside, load(values + at + i * kStep), least[i]));
+    take(i, select(inside, load_rest(values, at + i * kStep, count), least[i]));
   });
   *low = reduce_min(min(least[0], least[1]));
   *high = reduce_max(max(greatest[0], greatest[1]));
@@ -75,18 +80,21 @@ size_t count_below(const double* values, size_t count, double split) {
     below = incr_if(below, xsimd::batch_bool_cast<int64_t>(mask));
   };
   for (; at + kStep <= count; at += kStep) take(load(values + at) < split);
-  take((load(values + at) < split) & (lane_numbers<double>() < double(count - at)));
+  take((load_rest(values, at, count) < split) & (lane_numbers<double>() < double(count - at)));
   return static_cast<size_t>(reduce_add(below));
 }
 
 size_t list_side(const double* values, size_t count, double split, bool below, int32_t* ids) {
-  size_t found = 0;
-  for (size_t at = 0; at < count; at += 2 * kStep) {
-    uint64_t bits = (load(values + at) < split).mask() | (load(values + at + kStep) < split).mask()
-                                                             << kStep;
-    bits = (below ? bits : ~bits) & ((uint64_t{1} << lesser(2 * kStep, count - at)) - 1);
-    found += store_selected(ids + found, lane_numbers<int32_t>() + int32_t(at), bits);
-  }
+  size_t found = 0, at = 0;
+  const auto take = [&](V first, V second, size_t lanes) BRISKFIT_LAMBDA {
+    const uint64_t bits = (first < split).mask() | (second < split).mask() << kStep;
+    found += store_selected(ids + found, lane_numbers<int32_t>() + int32_t(at),
+                            (below ? bits : ~bits) & ((uint64_t{1} << lanes) - 1));
+  };
+  for (; at + 2 * kStep <= count; at += 2 * kStep)
+    take(load(values + at), load(values + at + kStep), 2 * kStep);
+  if (at < count)
+    take(load_rest(values, at, count), load_rest(values, at + kStep, count), count - at);
   return found;
 }
 

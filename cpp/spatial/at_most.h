@@ -9,7 +9,6 @@
 namespace briskfit {
 
 // Calls visit(i), in order, for the values that are at most limit(), which may fall on the way.
-// Reads up to simd::kPadding values past the end.
 template <class Limit, class Visit>
 void for_each_at_most(std::span<const double> values, Limit limit, Visit visit) {
   constexpr size_t kLargestBlock = 1024;

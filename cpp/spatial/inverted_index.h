@@ -16,7 +16,7 @@ class InvertedIndex {
   // For every stored row j in [begin, end), out[j - begin] = its dot product with `row`.
   void dots(SparseRow row, size_t begin, size_t end, double* out) const;
 
-  // The same for costs, to a relative error of cost_error(row). `out` needs simd::kPadding more.
+  // The same for costs, to a relative error of cost_error(row).
   void costs(SparseRow row, size_t begin, size_t end, double* out) const;
   double cost_error(SparseRow row) const {
     return static_cast<double>(row.size + longest_ + 8) * 0x1p-51 / kCancellationCut;

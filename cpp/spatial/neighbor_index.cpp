@@ -185,7 +185,7 @@ class Search {
     const size_t size = index_.size();
     PerThread<Buffer<double>> scratches(team_);
     team_.for_chunks(count_, chunk_for(4 * size), [&](size_t begin, size_t end, size_t slot) {
-      double* costs = room_for(scratches[slot], size + simd::kPadding);
+      double* costs = room_for(scratches[slot], size);
       Query query;
       for (size_t i = begin; i < end; ++i) {
         const SparseRow row = std::get<Csr>(queries_).row(i);

@@ -82,7 +82,7 @@ void KernelColumns<Real>::fill(const KernelRows<Real>& rows, std::span<const Ind
         },
         as_dense(rows.x_));
   } else if (index_) {
-    Buffer<double> values(end - begin + simd::kPadding);
+    Buffer<double> values(end - begin);
     for (size_t r = 0; r < chosen.size(); ++r) {
       const SparseRow row = rows.sparse_row(chosen[r]);
       by_distance ? index_->costs(row, begin, end, values.data())

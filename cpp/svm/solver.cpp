@@ -216,8 +216,9 @@ class Solver {
   }
 
   void survey() {
-    double *const falling = room_for(urgencies_[0], active_.size() + simd::kPadding),
-                  *const rising = room_for(urgencies_[1], active_.size() + simd::kPadding);
+    double *const falling = room_for(urgencies_[0], active_.size()), *const rising =
+                                                                         room_for(urgencies_[1],
+                                                                                  active_.size());
     size_t free = 0;
     double poison = 0;
     for (size_t group = 0; group < 2; ++group) {
@@ -292,7 +293,8 @@ class Solver {
       const bool rising = list % 2;
       const auto [begin, end] = places_of(list / 2);
       const Range range = ranges_[list / 2];
-      const double *own = &urgencies_[rising][begin], *other = &urgencies_[!rising][begin];
+      const double *own = urgencies_[rising].data() + begin,
+                   *other = urgencies_[!rising].data() + begin;
       // It needs a partner on the other side. A free variable moves towards the middle.
       const double useful = rising ? range.greatest : -range.least, middle = range.middle();
       const Index* variables = active_.data() + begin;
