@@ -10,6 +10,7 @@ PYTHRAN_DIR = $(BIN)/python -c "import importlib.util as u; \
 	print(u.find_spec('pythran').submodule_search_locations[0])"
 DEV_EXTRAS := $(VENV)/dev.txt $(VENV)/plot.txt $(VENV)/dask.txt
 PRINT_SITE := import sysconfig; print(sysconfig.get_path('platlib'))
+CPUS := Nehalem Haswell
 COMMA := ,
 THREADED_TESTS := tests/common/test_threads.py tests/kmeans tests/neighbors tests/svm tests/trees \
 	tests/models tests/ga/test_ga_tuning.py
@@ -60,11 +61,13 @@ check-tsan: build $(DEV_EXTRAS)
 		$(or $(ARGS),$(THREADED_TESTS))
 
 # Runs each estimator on CPUs without AVX, and without AVX-512. Needs Debian's qemu-user.
+# NumPy's AVX2 argsort fails under qemu 7.2, with or without briskfit.
 check-x86: build $(DEV_EXTRAS)
 	$(call INSTALL_WHEEL,dev)
-	for cpu in Nehalem Haswell; do \
-		env -u OPENBLAS_CORETYPE BRISKFIT_SEEDS=0:8 qemu-x86_64 -cpu $$cpu build/dev/env/bin/python \
-			-m pytest tests/common/test_differential.py tests/saved || exit; \
+	for cpu in $(CPUS); do \
+		env -u OPENBLAS_CORETYPE BRISKFIT_SEEDS=0:20 NPY_DISABLE_CPU_FEATURES=X86_V3 \
+			qemu-x86_64 -cpu $$cpu build/dev/env/bin/python -m pytest \
+		 tests/common/test_differential.py tests/saved || exit; \
 	done
 
 # Checks the NEON kernels on an x86 machine. Needs Debian's g++-aarch64-linux-gnu and qemu-user.
