@@ -129,6 +129,25 @@ py::tuple dbscan_of_graph(size_t rows, const py::function& neighborhoods, size_t
       work, [&](const Team& team) { return dbscan(rows, fetch, batch, density, team); }));
 }
 
+template <class T>
+Buffer<T> copy_of(const Array<T>& array) {
+  return {array.data(), array.data() + array.size()};
+}
+
+py::tuple nearest_first(const Array<std::int64_t>& offsets, const Array<std::int64_t>& rows,
+                        const Array<double>& distances, const Work& work) {
+  RowsWithin found{copy_of(offsets), copy_of(rows), copy_of(distances)};
+  require(offsets.size() > 0 && found.offsets[0] == 0 && std::ranges::is_sorted(found.offsets) &&
+              found.offsets.back() == rows.size() && rows.size() == distances.size() &&
+              std::ranges::none_of(found.distances, [](double value) { return std::isnan(value); }),
+          "The distances are NaN, or do not fit their rows.");
+  without_gil(work, [&](const Team& team) {
+    sort_by_distance(found, team);
+    return 0;
+  });
+  return py::make_tuple(to_numpy(std::move(found.rows)), to_numpy(std::move(found.distances)));
+}
+
 // The rows of a CSR structure as Python lists, as SciPy returns them.
 py::list to_lists(const Array<std::int64_t>& offset_array, const Array<std::int64_t>& value_array,
                   size_t bound) {
@@ -175,6 +194,7 @@ void bind_neighbors(py::module_& module) {
       .def("predict", &BoundCores::predict);
   module.def("dbscan", dbscan_of_rows);
   module.def("dbscan_of_graph", dbscan_of_graph);
+  module.def("nearest_first", nearest_first);
   module.def("to_lists", to_lists);
 }
 

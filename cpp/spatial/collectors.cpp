@@ -6,7 +6,7 @@ namespace briskfit {
 void NearestK::tighten() {
   if (pile_.empty()) return;
   const size_t count = pile_.size(), buckets = 2 * count;
-  double low = kInfinity, high = 0;
+  double low = kInfinity, high = -kInfinity;
   for (const Neighbor& neighbor : pile_) {
     low = std::min(low, neighbor.cost);
     high = std::max(high, neighbor.cost);

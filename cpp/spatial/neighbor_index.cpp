@@ -239,6 +239,28 @@ void sort_rows(std::span<Index> rows, size_t bound, Buffer<Index>& scratch) {
 
 }  // namespace
 
+void sort_by_distance(RowsWithin& found, const Team& team) {
+  const size_t count = found.offsets.size() - 1;
+  team.for_chunks(count, chunk_for(16 * found.rows.size() / (count + 1)),
+                  [&](size_t begin, size_t end, size_t) {
+                    NearestK sorter;
+                    Buffer<std::int64_t> before;
+                    for (size_t i = begin; i < end; ++i) {
+                      const size_t first = found.offsets[i], size = found.offsets[i + 1] - first;
+                      if (size < 2) continue;
+                      double* distances = &found.distances[first];
+                      before.assign(&found.rows[first], &found.rows[first] + size);
+                      sorter.reset(size, kInfinity);
+                      for (size_t j = 0; j < size; ++j) sorter.offer({distances[j], Index(j)});
+                      sorter.tighten();
+                      for (size_t j = 0; j < size; ++j) {
+                        distances[j] = sorter[j].cost;
+                        found.rows[first + j] = before[sorter[j].row];
+                      }
+                    }
+                  });
+}
+
 NeighborIndex::NeighborIndex(const Rows& x, Metric metric, bool any_metric,
                              std::vector<double> periods, const Team& team)
     : x_(x), metric_(metric), periods_(std::move(periods)) {

@@ -27,6 +27,9 @@ struct RowsWithin {
   Buffer<double> distances;
 };
 
+// Puts each query's rows in order of distance, and keeps equal ones as they stand.
+void sort_by_distance(RowsWithin& found, const Team& team);
+
 struct WithinOptions {
   bool distances = false;
   bool later_rows_only = false;  // Query i keeps only the rows above i.

@@ -110,6 +110,9 @@ def dbscan_of_graph(
     work: _Work,
     /,
 ) -> tuple[_Array, _Array, None]: ...
+def nearest_first(
+    offsets: _Array, indices: _Array, distances: _Array, work: _Work, /
+) -> tuple[_Array, _Array]: ...
 def to_lists(offsets: _Array, values: _Array, bound: int, /) -> list[list[int]]: ...
 def train_svm(
     X: _Matrix,

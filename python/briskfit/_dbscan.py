@@ -152,7 +152,7 @@ class DBSCAN(ClusterMixin, Estimator):
         core_labels = self._core_labels()
         none = np.iinfo(np.intp).max
         labels = np.full(rows.shape[0], none)
-        search = PairwiseSearch(self.components_, self._metric, self._params)
+        search = PairwiseSearch(self.components_, self._metric, self._params, self._engine)
         step = batch_rows(0 if sp.issparse(rows) and self._is_precomputed else len(core_labels))
         for start in range(0, rows.shape[0] if len(core_labels) else 0, step):
             batch = rows[start : start + step]
@@ -192,7 +192,7 @@ class DBSCAN(ClusterMixin, Estimator):
         else:
             if self._is_precomputed and sp.issparse(X):
                 X, batch = with_diagonal(X), X.shape[0]
-            search = PairwiseSearch(X, self._metric, self._params)
+            search = PairwiseSearch(X, self._metric, self._params, self._engine)
         return lambda listed: search.within(X[listed], radius, False, work)[:2], batch
 
     def _core_labels(self) -> Array:

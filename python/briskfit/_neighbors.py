@@ -16,7 +16,6 @@ from briskfit._metrics import SEARCH_CONSTRAINTS, Metric, complete_params, effec
 from briskfit._search import (
     Neighborhoods,
     checked_points,
-    nearest_first,
     require_square,
     search_over,
     with_diagonal,
@@ -216,7 +215,12 @@ class NearestNeighbors(_Neighbors):
                 found.indices[kept],
                 found.distances[kept] if distances else found.distances,
             )
-        return nearest_first(found) if sort else found
+        if not sort:
+            return found
+        indices, in_order = self._engine.nearest_first(*found, work)
+        return Neighborhoods(
+            found.offsets, indices, in_order.astype(found.distances.dtype, copy=False)
+        )
 
 
 class _Voters(_Neighbors):

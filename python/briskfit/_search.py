@@ -141,7 +141,8 @@ class IndexSearch:
 class PairwiseSearch:
     """For any other metric: batches of pairwise distances, computed or given."""
 
-    def __init__(self, X: Rows, metric: Metric, params: dict[str, Any]) -> None:
+    def __init__(self, X: Rows, metric: Metric, params: dict[str, Any], engine: Engine) -> None:
+        self._engine = engine
         if metric == "braycurtis":
             # On negative values, scikit-learn's searches and `pairwise_distances` disagree.
             metric = DistanceMetric.get_metric(metric, **params)
@@ -155,13 +156,13 @@ class PairwiseSearch:
                     f"{k} neighbors per row are needed, but a row of the precomputed graph "
                     f"has only {fewest}. Lower n_neighbors, or store more distances."
                 )
-            return _least_in_each(Neighborhoods(X.indptr, X.indices, X.data), k)
+            return self._least_in_each(Neighborhoods(X.indptr, X.indices, X.data), k, work)
         parts = []
         for distances in self._distance_batches(X):
             # An undefined distance, as nan_euclidean can give, ranks last.
             distances = np.where(np.isnan(distances), np.inf, distances)
             kth = np.partition(distances, k - 1, axis=1)[:, k - 1 : k]
-            parts.append(_least_in_each(_entries_at_most(distances, kth), k))
+            parts.append(self._least_in_each(_entries_at_most(distances, kth), k, work))
         return _joined(parts)
 
     def radii_holding(self, X: Rows, k: int, work: Work) -> Array:
@@ -175,6 +176,11 @@ class PairwiseSearch:
         return _joined_neighborhoods(
             [_entries_at_most(batch, np.float64(radius)) for batch in self._distance_batches(X)]
         )
+
+    def _least_in_each(self, found: Neighborhoods, k: int, work: Work) -> tuple[Array, Array]:
+        indices, distances = self._engine.nearest_first(*found, work)
+        places = found.offsets[:-1, None] + np.arange(k)
+        return distances[places], indices[places]
 
     def _distance_batches(self, X: Rows) -> Iterator[Array]:
         step = batch_rows(self._rows.shape[0])
@@ -196,24 +202,13 @@ def _entries_at_most(distances: Array, limit: Any) -> Neighborhoods:
     return Neighborhoods(offsets, places % width, distances.ravel()[places])
 
 
-def nearest_first(found: Neighborhoods) -> Neighborhoods:
-    """Each neighbourhood in order of distance; ties stay in order of index."""
-    owners = np.repeat(np.arange(len(found.offsets) - 1), np.diff(found.offsets))
-    order = np.lexsort((found.distances, owners))
-    return Neighborhoods(found.offsets, found.indices[order], found.distances[order])
-
-
-def _least_in_each(found: Neighborhoods, k: int) -> tuple[Array, Array]:
-    offsets, indices, distances = nearest_first(found)
-    places = offsets[:-1, None] + np.arange(k)
-    return distances[places].astype(np.float64), indices[places].astype(np.intp)
-
-
 def search_over(
     X: Rows, metric: Metric, params: dict[str, Any], engine: Engine, work: Work
 ) -> IndexSearch | PairwiseSearch:
     geometry = geometry_of(metric, params)
-    return IndexSearch(X, geometry, engine, work) if geometry else PairwiseSearch(X, metric, params)
+    if geometry:
+        return IndexSearch(X, geometry, engine, work)
+    return PairwiseSearch(X, metric, params, engine)
 
 
 def with_diagonal(graph: Rows) -> Rows:

@@ -11,7 +11,7 @@ from .kmeans import (
     silhouettes,
 )
 from .linear import cholesky, linear_outputs, lsqr, scatter, scatter_times
-from .neighbors import CoreIndex, Index, dbscan, dbscan_of_graph, to_lists
+from .neighbors import CoreIndex, Index, dbscan, dbscan_of_graph, nearest_first, to_lists
 from .networks import network_objective, network_outputs, train_epoch
 from .svm import SupportVectors, tally_votes, train_svm
 from .trees import bootstrap_counts, find_leaves, find_paths, grow_trees, mean_values
@@ -41,6 +41,7 @@ __all__ = [
     "mean_values",
     "mutate",
     "nearest_centers",
+    "nearest_first",
     "network_objective",
     "network_outputs",
     "pareto_fronts",

@@ -76,6 +76,13 @@ class Index:
         return np.array([weights[row_costs <= limit].sum() for row_costs, limit in pairs])
 
 
+def nearest_first(
+    offsets: Array, indices: Array, distances: Array, work: Any
+) -> tuple[Array, Array]:
+    order = np.lexsort((distances, np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))))
+    return indices[order].astype(np.int64), distances[order].astype(np.float64)
+
+
 def to_lists(offsets: Array, values: Array, bound: int) -> list[list[int]]:
     return [values[start:end].tolist() for start, end in itertools.pairwise(offsets)]
 
