@@ -66,8 +66,16 @@ class Splitter::Search {
     best_.is_constant = false;
     best_.has_missing = Rank(high) == missing_;
     const size_t range = high - low + 1;
-    if (!kListed && !share && !best_.has_missing && node_.targets->outputs == 1 &&
-        range * node_.totals.size() <= 2 * count_) {
+    const bool can_count = !kListed && !best_.has_missing && node_.targets->outputs == 1;
+    if (can_count && share) {
+      // A single threshold leaves two levels.
+      place_threshold(low, high);
+      for (size_t i = 0; i < count_; ++i)
+        ranks[i] = only_after_ + (Index(ranks[i]) > Index(only_after_));
+      count_levels(ranks, only_after_, 2);
+      return finished();
+    }
+    if (can_count && range * node_.totals.size() <= 2 * count_) {
       count_levels(ranks, low, range);
       return finished();
     }
@@ -132,8 +140,8 @@ class Splitter::Search {
     if (!share_) return;
     best_.drawn_threshold = held_between(levels_[low] * (1 - *share_) + levels_[high] * *share_,
                                          levels_[low], levels_[high]);
-    only_after_ =
-        Rank(std::ranges::upper_bound(levels_, best_.drawn_threshold) - levels_.begin() - 1);
+    only_after_ = Rank(std::upper_bound(&levels_[low], &levels_[high] + 1, best_.drawn_threshold) -
+                       levels_.data() - 1);
   }
 
   Gain fresh_gain() {
