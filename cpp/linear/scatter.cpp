@@ -52,7 +52,8 @@ template <class Add>
 Buffer<double> sum_blocks(const Design& design, size_t size, ColumnRanges* ranges, const Team& team,
                           Add add) {
   const size_t rows = design.y.rows,
-               stripes = std::bit_floor(std::clamp<size_t>((size_t{1} << 21) / size, 1, 64));
+               stripes = std::bit_floor(std::clamp<size_t>(
+                   std::min((size_t{1} << 21) / size, rows / design.cols()), 1, 64));
   const size_t chunk = std::max(chunk_for(design.cols() + size / 16, kBlockRows),
                                 round_up(ceil_div(rows, stripes), kBlockRows));
   auto parts = team.map_chunks(rows, chunk, [&](size_t begin, size_t end, size_t) {
@@ -78,6 +79,30 @@ Buffer<double> sum_blocks(const Design& design, size_t size, ColumnRanges* range
   return std::move(sums);
 }
 
+// Adds the products of each row's nonzero values alone, if those are few enough for that to pay.
+bool add_if_thin(const double* block, size_t rows, size_t cols, double* sums) {
+  const size_t stride = stride_for(cols), most = cols / 6;
+  size_t nonzeros = 0;
+  for (size_t r = 0; r < rows; r += 16) {
+    nonzeros += cols - std::count(block + r * stride, block + r * stride + cols, 0.0);
+    if (nonzeros > most * (r / 16 + 1)) return false;
+  }
+  Buffer<Index> places(cols + 1);
+  for (const double* row = block; row < block + rows * stride; row += stride) {
+    size_t count = 0;
+    for (size_t c = 0; c < cols; ++c) {
+      places[count] = Index(c);
+      count += std::bit_cast<std::uint64_t>(row[c]) << 1 != 0;
+    }
+    for (size_t a = 0; a < count; ++a) {
+      double* line = sums + places[a] * cols;
+      const double value = row[places[a]];
+      for (size_t b = a; b < count; ++b) line[places[b]] += value * row[places[b]];
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 Scatter scatter_matrix(const Design& design, const Team& team) {
@@ -88,13 +113,15 @@ Scatter scatter_matrix(const Design& design, const Team& team) {
   Buffer<double> sums =
       sum_blocks(design, cols * cols, is_dense ? &ranges : nullptr, team,
                  [&](const double* block, size_t rows, double* part) {
+                   if (cols >= 128 && add_if_thin(block, rows, cols, part)) return;
                    // Only the upper triangle. With a single stripe, the threads are free to share
                    // it.
                    (cols > 256 ? team : team.alone())
                        .for_chunks(cols, kStrip, [&](size_t begin, size_t end, size_t) {
-                         simd::kernels().layer.f64.multiply({block, 1, stride, block + begin,
-                                                             stride, part + begin, cols, end,
-                                                             end - begin, rows, true});
+                         simd::kernels().layer.f64.multiply(
+                             {block, 1, stride, block + begin, stride, part + begin, cols,
+                              end == cols ? end : std::min(end, column_count(design.x)),
+                              end - begin, rows, true});
                        });
                  });
   for (size_t i = 0; i < cols; ++i) {

@@ -17,7 +17,7 @@ struct Design {
 };
 
 struct Scatter {
-  Buffer<double> sums;    // Z'Z.
+  Buffer<double> sums;    // Z'Z, but a product of two targets may be left out.
   Buffer<double> ranges;  // Of x, as from column_ranges.
 };
 Scatter scatter_matrix(const Design& design, const Team& team);

@@ -52,6 +52,25 @@ def test_one_hot_blocks_stay_in_the_normal_equations(isa, route, form, weighted,
     assert_allclose(one.singular_, np.linalg.svd(centered, compute_uv=False), tol, tol)
 
 
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("columns", [125, 126, 300])
+@pytest.mark.parametrize("full_rows", [slice(0), slice(1, None, 16), slice(700)])
+def test_rows_of_mostly_zeros_among_full_ones(route, form, columns, full_rows):
+    X, y, weights = sparse_problem(1500, columns, density=0.05)
+    X = X.toarray()
+    X[full_rows] += np.random.default_rng(1).normal(size=X[full_rows].shape)
+    assert_fit(LinearRegression().fit(form(X), y, weights), by_svd(X, y, weights), tol=1e-11)
+    assert route == ["normal_equations"]
+
+
+@pytest.mark.parametrize("targets", [20, 31, 32, 33, 300])
+@pytest.mark.parametrize("condition", [1, 1e3])
+def test_many_targets(isa, route, targets, condition):
+    X, y, weights = problem(200, 11, targets, condition)
+    assert_fit(LinearRegression().fit(X, y, weights), by_svd(X, y, weights), 1e-12 * condition)
+    assert route == ["normal_equations"]
+
+
 @pytest.mark.parametrize(
     ("dtype", "gap"), [(np.float64, 1e-6), (np.float64, 1e-9), (np.float64, 1e-11), ("f4", 8e-6)]
 )
