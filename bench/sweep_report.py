@@ -61,14 +61,7 @@ def every_call(records):
         if r["call"] != "import":
             calls[r["subject"], r["call"]][r["size"], r["setting"], r["form"]] = r
     rows = [
-        [
-            *key,
-            *(
-                " ".join(shown(own.get((*place, form))) for form in FORMS)
-                for place in COLUMNS.values()
-            ),
-        ]
-        for key, own in calls.items()
+        [*key, *(by_form(own, place) for place in COLUMNS.values())] for key, own in calls.items()
     ]
     return table(["Model", "Call", *COLUMNS], rows, 2)
 
