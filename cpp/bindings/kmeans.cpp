@@ -16,23 +16,32 @@ void require_centers(const Matrix& x, size_t rows, size_t cols) {
   x.require_cols(cols, "cluster_centers_");
 }
 
+using RulesTuple = std::tuple<std::int64_t, double, double, std::optional<double>>;
+
+StopRules rules_from(const RulesTuple& rules) {
+  const auto& [max_iter, tol, reassign_tol, target_inertia] = rules;
+  return {max_iter, tol, reassign_tol, target_inertia};
+}
+
+const char* name_of(StopReason reason) {
+  constexpr const char* kNames[] = {"max_iter", "tol", "reassign_tol", "target_inertia"};
+  return kNames[static_cast<int>(reason)];
+}
+
 py::tuple fit(const Matrix& x, const OptionalWeights& weights, const Array<double>& start,
-              const std::string& metric, std::int64_t max_iter, double tol, double reassign_tol,
-              std::optional<double> target_inertia, bool float32_centers, const Work& work,
-              bool streaming) {
+              const std::string& metric, const RulesTuple& rules, bool float32_centers,
+              const Work& work, bool streaming) {
   const auto centers = matrix_view(start, "init");
   require_centers(x, centers.rows, centers.cols);
   require(x.size() > 0, "X has no rows.");
-  const LloydOptions options{objective_named(metric), max_iter,        tol,      reassign_tol,
-                             target_inertia,          float32_centers, streaming};
+  const LloydOptions options{objective_named(metric), rules_from(rules), float32_centers,
+                             streaming};
   const Weights row_weights = weights_view(weights, x.size());
   auto result = without_gil(
       work, [&](const Team& team) { return lloyd(x.rows(), row_weights, centers, options, team); });
-  constexpr const char* kReasons[] = {"max_iter", "tol", "reassign_tol", "target_inertia"};
   return py::make_tuple(to_numpy(std::move(result.centers), {centers.rows, centers.cols}),
                         to_numpy(std::move(result.labels)), result.inertia,
-                        kReasons[static_cast<int>(result.stop_reason)],
-                        to_numpy(std::move(result.rows_moved)),
+                        name_of(result.stop_reason), to_numpy(std::move(result.rows_moved)),
                         to_numpy(std::move(result.center_shift)));
 }
 
@@ -112,9 +121,18 @@ py::array transform(const Matrix& x, const Matrix& centers, const std::string& m
 
 void bind_kmeans(py::module_& module) {
   using py::literals::operator""_a;
-  module.def("lloyd", fit, "X"_a, "weights"_a, "start"_a, "metric"_a, py::kw_only(), "max_iter"_a,
-             "tol"_a, "reassign_tol"_a, "target_inertia"_a, "float32_centers"_a, "work"_a,
-             "streaming"_a = false);
+  module.def("lloyd", fit, "X"_a, "weights"_a, "start"_a, "metric"_a, "rules"_a, py::kw_only(),
+             "float32_centers"_a, "work"_a, "streaming"_a = false);
+  module.def("stop_reason", [](const RulesTuple& rules, std::int64_t iteration, size_t moved,
+                               size_t rows, double shift, double inertia) {
+    const auto reason = rules_from(rules).first_met(iteration, moved, rows, shift, inertia);
+    return reason ? name_of(*reason) : nullptr;
+  });
+  module.def("unit_center", [](const Array<double>& mean) -> py::object {
+    Buffer<double> center(mean.data(), mean.data() + mean.size());
+    if (!scale_to_unit_length(center)) return py::none();
+    return to_numpy(std::move(center));
+  });
   module.def("seed_centers", seed, "X"_a, "weights"_a, "metric"_a, "first"_a, "draws"_a, "work"_a,
              "streaming"_a = false);
   module.def("nearest_centers", predict, "X"_a, "centers"_a, "metric"_a, "work"_a,

@@ -22,17 +22,25 @@ inline Metric metric_of(Objective objective) {
 }
 inline double cost_factor(Objective objective) { return objective == Objective::cosine ? 0.5 : 1; }
 
-struct LloydOptions {
-  Objective objective = Objective::euclidean;
-  std::int64_t max_iter = 300;
-  double tol = 0;           // Stop when the summed squared movement of the centres is at most this.
-  double reassign_tol = 0;  // Stop when at most this share of the rows changed cluster.
+enum class StopReason { max_iter, tol, reassign_tol, target_inertia };
+
+struct StopRules {
+  std::int64_t max_iter;
+  double tol;           // For the summed squared movement of the centres.
+  double reassign_tol;  // For the share of the rows that changed cluster.
   std::optional<double> target_inertia;
-  bool float32_centers = false;  // Round each centre, so that the stored model gives the labels.
-  bool streaming = false;        // Keep no sketch of dense rows: slower, in a few bytes a row.
+
+  // After an iteration that moved `moved` of the `rows`. An inertia that is not known is infinite.
+  std::optional<StopReason> first_met(std::int64_t iteration, size_t moved, size_t rows,
+                                      double shift, double inertia) const;
 };
 
-enum class StopReason { max_iter, tol, reassign_tol, target_inertia };
+struct LloydOptions {
+  Objective objective;
+  StopRules stop;
+  bool float32_centers;  // Round each centre, so that the stored model gives the labels.
+  bool streaming;        // Keep no sketch of dense rows: slower, in a few bytes a row.
+};
 
 struct Clustering {
   Buffer<double> centers;
@@ -45,6 +53,10 @@ struct Clustering {
 
 Clustering lloyd(const Rows& x, Weights weights, Dense<double> start, const LloydOptions& options,
                  const Team& team);
+
+// Turns a mean of unit rows into a centre for the cosine. False, with the mean unchanged, if the
+// rows cancel, so that no direction is better than the present one.
+bool scale_to_unit_length(std::span<double> mean);
 
 // Greedy k-means++ after the row `first`. Row c of `draws` holds the uniform numbers that pick the
 // candidates for centre c + 1. Returns the chosen rows. `streaming` is as in LloydOptions.

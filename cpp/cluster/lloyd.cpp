@@ -44,12 +44,10 @@ class Lloyd {
       team_.monitor().advance(1, static_cast<double>(moved));
       assigner_->assign(moves_, fit_.labels.data(), team_);
 
-      if (options_.target_inertia && inertia() <= *options_.target_inertia) {
-        return stop(StopReason::target_inertia);
-      }
-      if (moved <= options_.reassign_tol * weighted_rows_) return stop(StopReason::reassign_tol);
-      if (shift <= options_.tol) return stop(StopReason::tol);
-      if (iteration >= options_.max_iter) return stop(StopReason::max_iter);
+      const StopRules& rules = options_.stop;
+      if (const auto reason = rules.first_met(iteration, moved, weighted_rows_, shift,
+                                              rules.target_inertia ? inertia() : kInfinity))
+        return stop(*reason);
     }
   }
 
@@ -64,7 +62,7 @@ class Lloyd {
     constexpr size_t kLeastCenters[] = {8, 16, 48, 192, 256};
     const bool tree_pays =
         cols_ <= std::size(kLeastCenters) && clusters_ >= kLeastCenters[cols_ - 1] &&
-        rows_ >= std::max<size_t>(8192, 32 * clusters_) && options_.max_iter >= 4;
+        rows_ >= std::max<size_t>(8192, 32 * clusters_) && options_.stop.max_iter >= 4;
     const auto route =
         choose(Choice::neighbor_search, tree_pays ? SearchRoute::tree : SearchRoute::tiles);
     return (route == SearchRoute::tree ? tree_assigner : dense_assigner)(as_dense(x_), centers(),
@@ -149,7 +147,7 @@ class Lloyd {
     return std::accumulate(shifts_.begin(), shifts_.end(), 0.0);
   }
 
-  // False if the rows cancel, so that no direction is better than the present one.
+  // False if the centre should stay where it is.
   bool place_center(size_t j, double* center) const {
     if (options_.objective == Objective::manhattan) {
       const auto members = std::span(members_).subspan(member_begin_[j], sums_.size_of(j));
@@ -157,11 +155,8 @@ class Lloyd {
     } else {
       sums_.mean_of(j, center);
     }
-    if (options_.objective == Objective::cosine) {
-      const double length = std::sqrt(cost(Norm::euclidean, center, zero_.data()));
-      if (length < 1e-12) return false;
-      for (size_t c = 0; c < cols_; ++c) center[c] /= length;
-    }
+    if (options_.objective == Objective::cosine && !scale_to_unit_length({center, cols_}))
+      return false;
     if (options_.float32_centers) {
       for (size_t c = 0; c < cols_; ++c) center[c] = static_cast<float>(center[c]);
     }
@@ -195,6 +190,23 @@ class Lloyd {
 };
 
 }  // namespace
+
+std::optional<StopReason> StopRules::first_met(std::int64_t iteration, size_t moved, size_t rows,
+                                               double shift, double inertia) const {
+  if (target_inertia && inertia <= *target_inertia) return StopReason::target_inertia;
+  if (moved <= reassign_tol * rows) return StopReason::reassign_tol;
+  if (shift <= tol) return StopReason::tol;
+  if (iteration >= max_iter) return StopReason::max_iter;
+  return std::nullopt;
+}
+
+bool scale_to_unit_length(std::span<double> mean) {
+  const double length =
+      std::sqrt(std::transform_reduce(mean.begin(), mean.end(), mean.begin(), 0.0));
+  if (length < 1e-12) return false;
+  for (double& value : mean) value /= length;
+  return true;
+}
 
 Clustering lloyd(const Rows& x, Weights weights, Dense<double> start, const LloydOptions& options,
                  const Team& team) {

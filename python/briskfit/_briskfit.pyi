@@ -12,6 +12,8 @@ _Array: TypeAlias = NDArray[Any]
 _Matrix: TypeAlias = Any
 # The thread count, and a listener for (steps, figure).
 _Work: TypeAlias = tuple[int, Callable[[int, float], None] | None]
+# max_iter, tol, reassign_tol and target_inertia.
+_StopRules: TypeAlias = tuple[int, float, float, float | None]
 # Name, gamma, coef0 and degree.
 _Kernel: TypeAlias = tuple[str, float, float, int]
 # A key and a stream.
@@ -37,15 +39,16 @@ def lloyd(
     weights: _Array | None,
     start: _Array,
     metric: str,
+    rules: _StopRules,
     *,
-    max_iter: int,
-    tol: float,
-    reassign_tol: float,
-    target_inertia: float | None,
     float32_centers: bool,
     work: _Work,
     streaming: bool = False,
 ) -> tuple[_Array, _Array, float, str, _Array, _Array]: ...
+def stop_reason(
+    rules: _StopRules, iteration: int, moved: int, rows: int, shift: float, inertia: float, /
+) -> str | None: ...
+def unit_center(mean: _Array, /) -> _Array | None: ...
 def seed_centers(
     X: _Matrix,
     weights: _Array | None,

@@ -28,6 +28,13 @@ from briskfit._seeding import METRICS, is_large_file, random_rows, require_enoug
 from briskfit._threads import Work, work_for
 
 
+class _StopRules(NamedTuple):
+    max_iter: int
+    tol: float
+    reassign_tol: float
+    target_inertia: float | None
+
+
 class _Run(NamedTuple):
     centers: Array
     labels: Array
@@ -145,7 +152,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         weights = checked_weights(sample_weight, rows)
         if self.metric == "cosine":
             rows = directions(rows)
-        tol = self.tol * self._engine.column_moments(rows, work)[1].mean() if self.tol else 0.0
+        variance = self._engine.column_moments(rows, work)[1].mean() if self.tol else 0.0
         random_state = check_random_state(self.random_state)
 
         def run_once() -> _Run:
@@ -157,10 +164,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
                         weights,
                         start,
                         self.metric,
-                        max_iter=min(self.max_iter, 2**62),
-                        tol=tol,
-                        reassign_tol=self.reassign_tol,
-                        target_inertia=self.target_inertia,
+                        self._stop_rules(variance),
                         float32_centers=rows.dtype == np.float32,
                         work=shown,
                         streaming=is_large_file(rows),
@@ -205,6 +209,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+    def _stop_rules(self, mean_variance: float) -> _StopRules:
+        max_iter, tol = min(self.max_iter, 2**62), self.tol * mean_variance
+        return _StopRules(max_iter, tol, self.reassign_tol, self.target_inertia)
 
     def _run_count(self) -> int:
         is_named = isinstance(self.init, str)

@@ -100,16 +100,8 @@ class KMeans(_kmeans.KMeans, LazyEstimator):
         def run_once() -> _kmeans._Run:
             start = self._start(chunks, random_state, work)
             with progress_bar(work, self.verbose, "k-means", "rows moved") as shown:
-                return lloyd(
-                    chunks,
-                    start,
-                    self.metric,
-                    max_iter=self.max_iter,
-                    tol=self.tol * chunks.mean_variance,
-                    reassign_tol=self.reassign_tol,
-                    target_inertia=self.target_inertia,
-                    work=shown,
-                )
+                rules = self._stop_rules(chunks.mean_variance)
+                return lloyd(chunks, start, self.metric, rules, shown)
 
         best = _kmeans._best_run(
             run_once,

@@ -1,9 +1,11 @@
-"""Lloyd's method over chunks, by the rules of cpp/cluster/lloyd.cpp.
+"""Lloyd's method over chunks.
 
 A pass leaves each chunk's labels on its worker, to count the rows that the next pass moves. They
 depend on the chunk and the centres alone, so a lost worker costs one pass over its chunks again.
 """
 
+import functools
+import math
 from typing import NamedTuple
 
 import dask
@@ -12,7 +14,7 @@ from dask.delayed import Delayed, delayed
 
 from briskfit import _briskfit
 from briskfit._checks import Array
-from briskfit._kmeans import _Run
+from briskfit._kmeans import _Run, _StopRules
 from briskfit._threads import Work
 from briskfit.dask._chunks import Chunk, Chunks, reduced
 from briskfit.dask._picks import refills
@@ -100,27 +102,16 @@ def label_pairs(chunks: Chunks, centers: Array, others: Array, metric: str) -> t
 
 
 def _new_centers(totals: Totals, old: Array, metric: str) -> Array:
-    centers, filled = old.astype(np.float64), np.flatnonzero(totals.sizes)
-    means = totals.sums[filled] / totals.weights[filled, None]
-    if metric == "cosine":
-        lengths = np.linalg.norm(means, axis=1)
-        has_direction = lengths >= 1e-12
-        filled, means = filled[has_direction], means[has_direction] / lengths[has_direction, None]
-    centers[filled] = means
-    return centers.astype(old.dtype, copy=False)
+    centers = old.copy()
+    for j in np.flatnonzero(totals.sizes):
+        mean = totals.sums[j] / totals.weights[j]
+        center = _briskfit.unit_center(mean) if metric == "cosine" else mean
+        if center is not None:
+            centers[j] = center
+    return centers
 
 
-def lloyd(
-    chunks: Chunks,
-    start: Array,
-    metric: str,
-    *,
-    max_iter: int,
-    tol: float,
-    reassign_tol: float,
-    target_inertia: float | None,
-    work: Work,
-) -> _Run:
+def lloyd(chunks: Chunks, start: Array, metric: str, rules: _StopRules, work: Work) -> _Run:
     """As the engine's `lloyd`, but the result's `labels` only lists the clusters that have rows."""
     passes, centers = Passes(chunks, metric), start
     totals = passes.run(centers)
@@ -138,15 +129,11 @@ def lloyd(
         if work.progress:
             work.progress(len(shifts), rows_moved[-1])
 
-        rules = {
-            "reassign_tol": rows_moved[-1] <= reassign_tol * counted,
-            "tol": shifts[-1] <= tol,
-            "max_iter": len(shifts) >= max_iter,
-        }
-        reason = next((name for name, holds in rules.items() if holds), None)
-        totals = passes.run(centers, with_inertia=bool(reason) or target_inertia is not None)
-        if target_inertia is not None and totals.inertia <= target_inertia:
-            reason = "target_inertia"
-        if reason:
+        reason_at = functools.partial(
+            _briskfit.stop_reason, rules, len(shifts), rows_moved[-1], counted, shifts[-1]
+        )
+        needs_inertia = bool(reason_at(math.inf)) or rules.target_inertia is not None
+        totals = passes.run(centers, with_inertia=needs_inertia)
+        if reason := reason_at(totals.inertia):
             in_use, history = np.flatnonzero(totals.sizes), map(np.array, (rows_moved, shifts))
             return _Run(centers, in_use, totals.inertia, reason, *history)

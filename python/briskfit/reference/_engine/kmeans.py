@@ -86,15 +86,13 @@ def lloyd(
     weights: Array | None,
     start: Array,
     metric: str,
+    stop_rules: tuple[int, float, float, float | None],
     *,
-    max_iter: int,
-    tol: float,
-    reassign_tol: float,
-    target_inertia: float | None,
     float32_centers: bool,
     work: Any,
     streaming: bool = False,
 ) -> tuple[Array, Array, float, str, Array, Array]:
+    max_iter, tol, reassign_tol, target_inertia = stop_rules
     X, centers = dense(X), dense(start)
     weights = np.ones(len(X)) if weights is None else weights
     counted, everyone = weights > 0, np.arange(len(X))
