@@ -88,21 +88,23 @@ py::array predict(const Matrix& x, const Matrix& centers, const std::string& met
   }));
 }
 
-py::array costs_to_centers(const Matrix& x, const Array<double>& center_values,
-                           const Array<Index>& label_array, const std::string& metric,
-                           const Work& work) {
+// `costs` is empty, or gets each row's cost to its labelled centre.
+double inertia_of(const Matrix& x, const OptionalWeights& weights,
+                  const Array<double>& center_values, const Array<Index>& label_array,
+                  const std::string& metric, const Work& work, std::span<double> costs) {
   const auto centers = matrix_view(center_values, "cluster_centers_");
   require_centers(x, centers.rows, centers.cols);
   const auto labels = vector_view(label_array, x.size(), "labels");
   require(std::ranges::all_of(labels, [&](size_t label) { return label < centers.rows; }),
           "A label is out of range.");
   const Objective objective = objective_named(metric);
-  return to_numpy(without_gil(work, [&](const Team& team) {
-    Buffer<double> costs(labels.size());
-    total_cost(x.rows(), {}, centers, labels.data(), metric_of(objective), costs.data(), team);
+  const Weights row_weights = weights_view(weights, x.size());
+  return without_gil(work, [&](const Team& team) {
+    const double total = total_cost(x.rows(), row_weights, centers, labels.data(),
+                                    metric_of(objective), costs.data(), team);
     for (double& cost : costs) cost *= cost_factor(objective);
-    return costs;
-  }));
+    return total * cost_factor(objective);
+  });
 }
 
 template <class Real>
@@ -138,7 +140,18 @@ void bind_kmeans(py::module_& module) {
   module.def("nearest_centers", predict, "X"_a, "centers"_a, "metric"_a, "work"_a,
              "limit"_a = kInfinity);
   module.def("cluster_means", means_of);
-  module.def("center_costs", costs_to_centers);
+  module.def("center_costs",
+             [](const Matrix& x, const Array<double>& centers, const Array<Index>& labels,
+                const std::string& metric, const Work& work) {
+               Buffer<double> costs(x.size());
+               inertia_of(x, {}, centers, labels, metric, work, costs);
+               return to_numpy(std::move(costs));
+             });
+  module.def("inertia",
+             [](const Matrix& x, const OptionalWeights& weights, const Array<double>& centers,
+                const Array<Index>& labels, const std::string& metric, const Work& work) {
+               return inertia_of(x, weights, centers, labels, metric, work, {});
+             });
   module.def("center_distances", [](const Matrix& x, const Matrix& centers,
                                     const std::string& metric, bool float32, const Work& work) {
     return (float32 ? transform<float> : transform<double>)(x, centers, metric, work);

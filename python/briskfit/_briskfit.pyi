@@ -67,6 +67,9 @@ def cluster_means(
 def center_costs(
     X: _Matrix, centers: _Array, labels: _Array, metric: str, work: _Work, /
 ) -> _Array: ...
+def inertia(
+    X: _Matrix, weights: _Array | None, centers: _Array, labels: _Array, metric: str, work: _Work, /
+) -> float: ...
 def center_distances(
     X: _Matrix, centers: _Array, metric: str, float32: bool, work: _Work, /
 ) -> _Array: ...

@@ -64,13 +64,12 @@ class KDTree:
             raise ValueError(f"leafsize must be at least 1, not {leafsize!r}.")
         if sp.issparse(data):
             raise TypeError("KDTree needs dense data. NearestNeighbors takes sparse matrices.")
-        if np.ndim(data) != 2 or np.shape(data)[1] == 0:
+        if len(shape := np.shape(data)) != 2 or shape[1] == 0:
             raise ValueError(
-                "data must be 2D, of shape (n, m) with at least one feature, "
-                f"not of shape {np.shape(data)}."
+                f"data must be 2D, of shape (n, m) with at least one feature, not of shape {shape}."
             )
         work = work_for(None)
-        self.n, self.m = np.shape(data)
+        self.n, self.m = shape
         self._rows, self._magnitude = self._finite_rows(data, "data", 0, 2, work)
         if copy_data:
             self._rows = self._rows.copy()

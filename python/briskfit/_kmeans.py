@@ -189,8 +189,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         """Return minus the inertia of X."""
         labels, rows, centers, work = self._labelled(X)
         weights = checked_weights(sample_weight, rows)
-        costs = self._engine.center_costs(rows, centers, labels, self.metric, work)
-        return -float(np.sum(costs if weights is None else costs * weights))
+        return -float(self._engine.inertia(rows, weights, centers, labels, self.metric, work))
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         """Fit, and return `labels_`."""

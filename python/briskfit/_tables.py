@@ -3,6 +3,7 @@
 Its checks take some 400 microseconds on a DataFrame, which is longer than most predictions.
 """
 
+import math
 import sys
 from typing import Any
 
@@ -35,6 +36,8 @@ def plain_rows(X: Any, work: Work) -> Any:
         return in_c_order(X, work) if X.ndim == 2 and X.size and _holds_numbers(X.dtype) else None
     if type(X) in _CSR:
         return X if X.ndim == 2 and all(X.shape) and X.dtype in FLOATS else None
+    if (values := _small_table(X)) is not None:
+        return in_c_order(values, work)
     if (common := _common_type(X)) is None:
         return None
     if len(X) < _LONG_TABLE or len(set(X.dtypes.tolist())) == 1:
@@ -50,6 +53,14 @@ def plain_columns(X: Any) -> NDArray[Any] | None:
     is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in FLOATS
     is_by_column = is_matrix and X.flags.f_contiguous and not X.flags.c_contiguous
     return X.T if is_by_column and X.flags.aligned else None
+
+
+def _small_table(X: Any) -> NDArray[Any] | None:
+    """The values of a small DataFrame of numbers, which come sooner than its `dtypes` would."""
+    if not (_is_pandas(X, "DataFrame") and 0 < math.prod(X.shape) < _FEW_VALUES):
+        return None
+    values = X.to_numpy()
+    return values if _holds_numbers(values.dtype) and X.columns.is_unique else None
 
 
 def _common_type(X: Any) -> Any:

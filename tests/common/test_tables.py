@@ -55,6 +55,18 @@ def assert_converts_as_sklearn(X, threads=1):
 
 
 @pytest.mark.parametrize("rows", [5, 8192])
+@pytest.mark.parametrize(
+    "dtype", ["Int64", "Float64", "boolean", "category", pd.SparseDtype(float, 0)]
+)
+@pytest.mark.parametrize("others", [[], ["f8"]])
+@pytest.mark.filterwarnings("ignore:pandas.DataFrame with sparse columns found")
+def test_tables_of_the_types_of_pandas_itself(rows, dtype, others):
+    plain = table_of([bool, *others], rows).astype(float)
+    found = as_rows(plain.astype({"c0": dtype}))
+    assert_array_equal(found.toarray() if sp.issparse(found) else found, plain.values, strict=True)
+
+
+@pytest.mark.parametrize("rows", [5, 8192])
 def test_tables_of_any_two_types(rows):
     for dtypes in itertools.combinations_with_replacement(DTYPES, 2):
         assert_converts_as_sklearn(table_of(dtypes, rows))

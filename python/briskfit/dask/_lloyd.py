@@ -37,8 +37,7 @@ def _assign(
     k, inertia = len(centers), 0.0
     labels = _briskfit.nearest_centers(rows, centers, metric, work)
     if with_inertia:
-        costs = _briskfit.center_costs(rows, centers, labels, metric, work)
-        inertia = float(np.sum(costs if weights is None else costs * weights))
+        inertia = _briskfit.inertia(rows, weights, centers, labels, metric, work)
     for number, cluster in moves.items():
         if first <= number < first + len(rows):
             labels[number - first] = cluster

@@ -5,6 +5,7 @@ from .ga import cross, decode_bits, evaluate_compiled, mutate, pareto_fronts, se
 from .kmeans import (
     center_costs,
     center_distances,
+    inertia,
     lloyd,
     nearest_centers,
     seed_centers,
@@ -34,6 +35,7 @@ __all__ = [
     "find_leaves",
     "find_paths",
     "grow_trees",
+    "inertia",
     "linear_outputs",
     "lloyd",
     "lsqr",

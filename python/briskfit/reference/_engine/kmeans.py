@@ -25,6 +25,13 @@ def center_costs(X: Any, centers: Array, labels: Array, metric: str, work: Any) 
     return _costs(dense(X), dense(centers), metric)[np.arange(len(labels)), labels]
 
 
+def inertia(
+    X: Any, weights: Array | None, centers: Array, labels: Array, metric: str, work: Any
+) -> float:
+    row_costs = center_costs(X, centers, labels, metric, work)
+    return float(np.sum(row_costs if weights is None else row_costs * weights))
+
+
 def center_distances(X: Any, centers: Array, metric: str, float32: bool, work: Any) -> Array:
     values = _costs(dense(X), dense(centers), metric)
     return (np.sqrt(values) if metric == "euclidean" else values).astype("f4" if float32 else "f8")
@@ -121,9 +128,9 @@ def lloyd(
 
         table = _costs(X, centers, metric)
         labels = table.argmin(axis=1)
-        inertia = float(weights @ table[everyone, labels])
+        total = float(weights @ table[everyone, labels])
         rules = {
-            "target_inertia": target_inertia is not None and inertia <= target_inertia,
+            "target_inertia": target_inertia is not None and total <= target_inertia,
             "reassign_tol": rows_moved[-1] <= reassign_tol * counted.sum(),
             "tol": shifts[-1] <= tol,
             "max_iter": iteration >= max_iter,
@@ -131,7 +138,7 @@ def lloyd(
         if any(rules.values()):
             break
     reason = next(name for name, holds in rules.items() if holds)
-    return centers, labels.astype(np.int32), inertia, reason, np.array(rows_moved), np.array(shifts)
+    return centers, labels.astype(np.int32), total, reason, np.array(rows_moved), np.array(shifts)
 
 
 def silhouettes(X: Any, labels: Array, clusters: int, metric: str, work: Any) -> Array:
