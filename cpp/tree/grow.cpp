@@ -27,7 +27,7 @@ struct Workshop {
   NodeTargets node;
   Splitter splitter;
   BulkSplitter bulk_splitter;
-  Buffer<Index> features, spare_rows;
+  Buffer<Index> features, candidates, spare_rows;  // Candidates: drawn, and not screened out.
   Buffer<Rank> ranks;
   Buffer<size_t> swaps;
   Buffer<double> shares;
@@ -155,6 +155,7 @@ class Grower {
     if (shop.features.empty()) {
       shop.features = all_rows(cols);
       shop.swaps.resize(cols);
+      shop.candidates.resize(cols);
       shop.shares.resize(options_.random_thresholds ? cols : 0);
     }
     RandomStream random({key_, draft.path});
@@ -175,28 +176,27 @@ class Grower {
     const bool in_bulk = !options_.random_thresholds && BulkSplitter::serves(columns_, node);
     const size_t batch = in_bulk ? BulkSplitter::kColumns : 1;
     const auto search = [&](size_t begin, size_t end, Workshop& tools, double known, Split* out) {
-      const auto features = std::span(shop.features).subspan(begin, end - begin);
+      const auto features = std::span(shop.candidates).subspan(begin, end - begin);
       if (in_bulk) return tools.bulk_splitter.find(columns_, features, node, limits_, known, out);
-      *out =
-          screens && !shop.is_used[features[0]]
-              ? Split{}
-              : tools.splitter.find(
-                    columns_, features[0], node, limits_,
-                    options_.random_thresholds ? std::optional(shop.shares[begin]) : std::nullopt);
+      *out = tools.splitter.find(
+          columns_, features[0], node, limits_,
+          options_.random_thresholds ? std::optional(shop.shares[begin]) : std::nullopt);
     };
     bool all_constant = true;
     const auto consider = [&](size_t at, const Split& split) {
       all_constant &= split.is_constant;
       if (!(split.gain > draft.split.gain + margin)) return;
       draft.split = split;
-      draft.feature = shop.features[at];
+      draft.feature = shop.candidates[at];
     };
-    size_t drawn = 0;
+    size_t drawn = 0, listed = 0;
     const auto draw_up_to = [&](size_t end) {
       for (; drawn < end; ++drawn) {
         std::swap(shop.features[drawn],
                   shop.features[shop.swaps[drawn] = drawn + random.index(cols - drawn)]);
-        if (options_.random_thresholds) shop.shares[drawn] = random.unit();
+        if (options_.random_thresholds) shop.shares[listed] = random.unit();
+        shop.candidates[listed] = shop.features[drawn];
+        listed += !screens || shop.is_used[shop.features[drawn]];
       }
     };
     const size_t wanted = std::min(cols, options_.max_features);
@@ -204,10 +204,10 @@ class Grower {
         chunk_for(columns_.is_sparse() ? 32 : (in_bulk ? 3 : 8) * draft.size());
     if (team.size() > 1 && wanted > worth_a_task) {
       draw_up_to(wanted);
-      shop.splits.resize(wanted);
+      shop.splits.resize(listed);
       // Splits found in one chunk spare work on its later columns, so bulk chunks are long.
       const size_t chunk = std::max(worth_a_task, in_bulk ? ceil_div(wanted, team.size()) : 1);
-      team.for_chunks(wanted, chunk, [&](size_t begin, size_t end, size_t slot) {
+      team.for_chunks(listed, chunk, [&](size_t begin, size_t end, size_t slot) {
         double known = -kInfinity;
         for (size_t at = begin; at < end; at += batch) {
           const size_t last = std::min(end, at + batch);
@@ -217,15 +217,16 @@ class Grower {
           if (draft.size() > 1 << 14) team.poll();
         }
       });
-      for (size_t at = 0; at < wanted; ++at) consider(at, shop.splits[at]);
+      for (size_t at = 0; at < listed; ++at) consider(at, shop.splits[at]);
     }
     // Nothing beats a split that leaves both sides pure. With two rows, any split does.
     while (drawn < cols && (all_constant || (drawn < wanted && draft.split.gain < perfect))) {
-      const size_t begin = drawn;
+      const size_t begin = listed;
       draw_up_to(drawn < wanted && draft.size() > 2 ? std::min(wanted, drawn + batch) : drawn + 1);
+      if (listed == begin) continue;
       Split splits[BulkSplitter::kColumns];
-      search(begin, drawn, shop, draft.split.gain, splits);
-      for (size_t at = begin; at < drawn; ++at) consider(at, splits[at - begin]);
+      search(begin, listed, shop, draft.split.gain, splits);
+      for (size_t at = begin; at < listed; ++at) consider(at, splits[at - begin]);
       if (draft.size() > 1 << 14) team.poll();
     }
     for (size_t i = 0; columns_.is_sparse() && i < draft.size(); ++i)
