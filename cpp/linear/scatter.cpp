@@ -109,7 +109,8 @@ Scatter scatter_matrix(const Design& design, const Team& team) {
   const bool is_dense = !std::holds_alternative<Csr>(design.x);
   ColumnRanges ranges(column_count(design.x));
   const size_t cols = design.cols(), stride = stride_for(cols);
-  constexpr size_t kStrip = 32;
+  // Wider strips multiply faster, but reach farther below the diagonal.
+  const size_t strip = cols > 96 ? 32 : 16;
   Buffer<double> sums =
       sum_blocks(design, cols * cols, is_dense ? &ranges : nullptr, team,
                  [&](const double* block, size_t rows, double* part) {
@@ -117,7 +118,7 @@ Scatter scatter_matrix(const Design& design, const Team& team) {
                    // Only the upper triangle. With a single stripe, the threads are free to share
                    // it.
                    (cols > 256 ? team : team.alone())
-                       .for_chunks(cols, kStrip, [&](size_t begin, size_t end, size_t) {
+                       .for_chunks(cols, strip, [&](size_t begin, size_t end, size_t) {
                          simd::kernels().layer.f64.multiply(
                              {block, 1, stride, block + begin, stride, part + begin, cols,
                               end == cols ? end : std::min(end, column_count(design.x)),
