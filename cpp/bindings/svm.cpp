@@ -33,7 +33,7 @@ py::tuple train(const Matrix& x, const Array<Index>& row_order, const Array<Inde
                 const KernelTuple& kernel_tuple, const std::string& formulation,
                 const Array<double>& bounds, const Array<double>& targets, double nu,
                 double epsilon, double tol, std::int64_t max_iter, bool shrinking,
-                double cache_bytes, const Work& work) {
+                double cache_bytes, const OptionalWeights& origin, const Work& work) {
   const Kernel kernel = kernel_from(kernel_tuple);
   const auto order = rows_below(row_order, x.size(), "order");
   const auto ranges = class_ranges(class_begin, order.size());
@@ -48,8 +48,11 @@ py::tuple train(const Matrix& x, const Array<Index>& row_order, const Array<Inde
       {tol, max_iter, shrinking}};
   require((task.formulation <= Formulation::nu_svc) == (ranges.size() > 2) && cache_bytes >= 0,
           "The classes do not fit the task.");
+  const double* given_origin = weights_view(origin, x.cols()).values;
   auto fit = without_gil(work, [&](const Team& team) {
-    TrainingSet set(x.rows(), order, ranges, kernel, cache_bytes);
+    Frame frame = kernel.frame_for(x.rows());
+    if (given_origin) frame.origin.assign(given_origin, given_origin + column_count(x.rows()));
+    TrainingSet set(x.rows(), order, ranges, kernel, std::move(frame), cache_bytes);
     return train_svm(set, task, team);
   });
   const size_t lines = std::max<size_t>(ranges.size() - 2, 1);
@@ -57,6 +60,23 @@ py::tuple train(const Matrix& x, const Array<Index>& row_order, const Array<Inde
                         to_numpy(std::move(fit.intercepts)), to_numpy(std::move(fit.objectives)),
                         to_numpy(std::move(fit.gaps)), to_numpy(std::move(fit.iterations)),
                         to_numpy(std::move(fit.statuses)), to_numpy(std::move(fit.outputs)));
+}
+
+py::array float64_rows(const Matrix& x, const Array<Index>& ids, const Work& work) {
+  const auto rows = rows_below(ids, x.size(), "support_");
+  const DenseRows dense = x.dense();
+  const size_t cols = x.cols();
+  auto values = without_gil(work, [&](const Team& team) {
+    Buffer<double> taken(rows.size() * cols);
+    team.for_chunks(rows.size(), chunk_for(cols), [&](size_t begin, size_t end, size_t) {
+      for (size_t i = begin; i < end; ++i)
+        std::visit(
+            [&](const auto& from) { std::copy_n(from.row(rows[i]), cols, &taken[i * cols]); },
+            dense);
+    });
+    return taken;
+  });
+  return to_numpy(std::move(values), {rows.size(), cols});
 }
 
 class BoundSupportVectors {
@@ -102,7 +122,8 @@ void bind_svm(py::module_& module) {
   using py::literals::operator""_a;
   module.def("train_svm", train, "X"_a, "order"_a, "class_begin"_a, "kernel"_a, "formulation"_a,
              py::kw_only(), "bounds"_a, "targets"_a, "nu"_a, "epsilon"_a, "tol"_a, "max_iter"_a,
-             "shrinking"_a, "cache_bytes"_a, "work"_a);
+             "shrinking"_a, "cache_bytes"_a, "origin"_a, "work"_a);
+  module.def("float64_rows", float64_rows);
   py::class_<BoundSupportVectors>(module, "SupportVectors")
       .def(py::init<const Matrix&, const Array<Index>&, const KernelTuple&, const Work&>())
       .def("decide", &BoundSupportVectors::decide);

@@ -23,7 +23,4 @@ struct Closest {
   }
 };
 
-// Two orders of summing this many non-negative float64 terms differ by less than this share.
-inline double summing_error(size_t terms) { return static_cast<double>(terms + 4) * 0x1p-52; }
-
 }  // namespace briskfit

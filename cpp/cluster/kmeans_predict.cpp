@@ -8,13 +8,6 @@
 namespace briskfit {
 namespace {
 
-Dense<double> widen(const DenseRows& centers, Buffer<double>& storage) {
-  if (const auto* wide = std::get_if<Dense<double>>(&centers)) return *wide;
-  const auto& narrow = std::get<Dense<float>>(centers);
-  storage.assign(narrow.values, narrow.values + narrow.stored());
-  return {storage.data(), narrow.rows, narrow.cols};
-}
-
 // Laying the centres out as a table reads and writes all of them, which a few rows cannot repay.
 bool repays_a_table(const Csr& x) { return x.stored() > x.cols; }
 

@@ -8,14 +8,8 @@ namespace {
 // Up to here, differences cost about what a dot product and its cancellation check do.
 constexpr size_t kDifferenceColumns = 16;
 
-template <class Op, size_t R, size_t V, class Real>
-BRISKFIT_INLINE void sum_tile(const Real* const (&rows)[R], const Real* const (&lanes)[V],
-                              size_t cols, Vec<Real> (&sums)[R][V]) {
-  unroll<R>([&](auto r) BRISKFIT_LAMBDA {
-    unroll<V>([&](auto v) BRISKFIT_LAMBDA { sums[r][v] = Vec<Real>(0); });
-  });
-  accumulate_tile<Op>(rows, lanes, cols, sums);
-}
+// Longer rows are taken in stretches, which stay in the L2 cache while they are used again.
+constexpr size_t kStretch = 512;
 
 template <class Real>
 BRISKFIT_INLINE Mask<Real> is_spoilt(Vec<Real> distance, Vec<Real> lengths, Real cut) {
@@ -44,21 +38,32 @@ template <class Op, bool kFromDots, class Real>
 void pair_values_by(Real cut, size_t cols, const Real* const* rows, size_t row_count,
                     const Real* panels, size_t lane_count, Real* out, size_t out_stride) {
   constexpr size_t kStep = kLanes<Real>;
+  size_t begin = 0, end = 0;
   const auto tile = [&]<size_t R, size_t V>(Size<R>, size_t first, Size<V>,
                                             size_t vector) BRISKFIT_LAMBDA {
     const Real *row[R], *lanes[V];
-    unroll<R>([&](auto r) BRISKFIT_LAMBDA { row[r] = rows[first + r]; });
+    unroll<R>([&](auto r) BRISKFIT_LAMBDA { row[r] = rows[first + r] + begin; });
     unroll<V>([&](auto v) BRISKFIT_LAMBDA {
-      lanes[v] = lane_start(panels, cols + 1, (vector + v) * kStep);
+      lanes[v] = lane_start(panels, cols + 1, (vector + v) * kStep) + begin * kPanelLanes<Real>;
     });
-    Vec<Real> sums[R][V];
-    sum_tile<Op>(row, lanes, cols, sums);
     Real* corner = out + first * out_stride + vector * kStep;
+    Vec<Real> sums[R][V];
+    const auto each_sum = [&](auto visit) BRISKFIT_LAMBDA {
+      unroll<R * V>([&](auto i) BRISKFIT_LAMBDA {
+        visit(sums[i / V][i % V], corner + i / V * out_stride + i % V * kStep);
+      });
+    };
+    each_sum([](auto& sum, Real*) BRISKFIT_LAMBDA { sum = Vec<Real>(0); });
+    const size_t depth = end - begin;
+    accumulate_tile<Op>(row, lanes, depth, sums);
+    if (begin > 0) each_sum([](auto& sum, Real* place) BRISKFIT_LAMBDA { sum += load(place); });
+    if (end < cols)
+      return each_sum([](auto sum, Real* place) BRISKFIT_LAMBDA { store(place, sum); });
     Mask<Real> spoilt(false);
     unroll<R>([&](auto r) BRISKFIT_LAMBDA {
       unroll<V>([&](auto v) BRISKFIT_LAMBDA {
         if constexpr (kFromDots) {
-          const Vec<Real> lengths = load(lanes[v] + cols * kPanelLanes<Real>) + row[r][cols];
+          const Vec<Real> lengths = load(lanes[v] + depth * kPanelLanes<Real>) + row[r][depth];
           sums[r][v] = max(fnma(Vec<Real>(2), sums[r][v], lengths), Vec<Real>(0));
           spoilt = spoilt | is_spoilt(sums[r][v], lengths, cut);
         }
@@ -75,16 +80,20 @@ void pair_values_by(Real cut, size_t cols, const Real* const* rows, size_t row_c
   };
 
   const size_t vectors = (lane_count + kStep - 1) / kStep;
-  if (row_count == 1) {
-    // One row needs more vectors at once to keep the arithmetic units busy.
-    return for_blocks<8>(vectors, [&]<size_t V>(Size<V>, size_t vector)
-                                      BRISKFIT_LAMBDA { tile(Size<1>{}, 0, Size<V>{}, vector); });
-  }
-  for_blocks<2>(vectors, [&]<size_t V>(Size<V>, size_t vector) BRISKFIT_LAMBDA {
-    for_blocks<Op::kRows>(row_count, [&]<size_t R>(Size<R>, size_t first) BRISKFIT_LAMBDA {
-      tile(Size<R>{}, first, Size<V>{}, vector);
+  do {
+    end = lesser(cols, (begin = end) + kStretch);
+    if (row_count == 1) {
+      // One row needs more vectors at once to keep the arithmetic units busy.
+      for_blocks<8>(vectors, [&]<size_t V>(Size<V>, size_t vector)
+                                 BRISKFIT_LAMBDA { tile(Size<1>{}, 0, Size<V>{}, vector); });
+      continue;
+    }
+    for_blocks<2>(vectors, [&]<size_t V>(Size<V>, size_t vector) BRISKFIT_LAMBDA {
+      for_blocks<Op::kRows>(row_count, [&]<size_t R>(Size<R>, size_t first) BRISKFIT_LAMBDA {
+        tile(Size<R>{}, first, Size<V>{}, vector);
+      });
     });
-  });
+  } while (end < cols);
 }
 
 template <class Real>

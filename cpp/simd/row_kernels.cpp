@@ -61,6 +61,40 @@ void costs(Norm norm, const T* x, size_t cols, const int32_t* rows, const double
 }
 
 template <class T>
+double pair_cost(Norm norm, const T* a, const T* b, size_t cols) {
+  Vec<double> sum(0);
+  sweep<double>(cols, [&](auto get, auto) BRISKFIT_LAMBDA {
+    const Vec<double> gap = get(a) - get(b);
+    sum += norm == Norm::euclidean ? gap * gap : abs(gap);
+  });
+  return reduce_add(sum);
+}
+
+// A lane for each row, so that every sum runs in column order.
+template <class T>
+void ordered_costs(Norm norm, const T* x, size_t cols, const int32_t* rows, const double* point,
+                   size_t count, double* out) {
+  constexpr size_t kStep = kLanes<double>;
+  for (size_t first = 0; first < count; first += kStep) {
+    const T* row[kStep];
+    unroll<kStep>([&](auto i) BRISKFIT_LAMBDA {
+      row[i] = x + size_t(rows[lesser(first + i, count - 1)]) * cols;
+    });
+    Vec<double> sum(0);
+    sweep<double>(cols, [&](auto get, auto) BRISKFIT_LAMBDA {
+      Vec<double> terms[kStep];
+      unroll<kStep>([&](auto i) BRISKFIT_LAMBDA {
+        const Vec<double> gap = get(point) - get(row[i]);
+        terms[i] = norm == Norm::euclidean ? gap * gap : abs(gap);
+      });
+      transpose(terms);
+      unroll<kStep>([&](auto c) BRISKFIT_LAMBDA { sum += terms[c]; });
+    });
+    store_first(out + first, sum, lesser(kStep, count - first));
+  }
+}
+
+template <class T>
 size_t move_rows(const T* x, size_t cols, size_t count, const double* origin, const double* weights,
                  const int32_t* labels, int32_t* old_labels, double* records) {
   const size_t padded = (cols + 7) / 8 * 8, width = padded + sizeof(RecordTail) / sizeof(double);
@@ -224,9 +258,9 @@ void center_panels(const T* x, size_t cols, size_t count, const double* origin, 
 }
 
 template <class T>
-constexpr TypedRowKernels<T> kTyped{max_abs<T>,       costs<T>,          move_rows<T>,
-                                    moments<T>,       ranges<T>,         shift<T>,
-                                    center<T, float>, center<T, double>, center_panels<T>};
+constexpr TypedRowKernels<T> kTyped{
+    max_abs<T>, costs<T>, pair_cost<T>,     ordered_costs<T>,  move_rows<T>,    moments<T>,
+    ranges<T>,  shift<T>, center<T, float>, center<T, double>, center_panels<T>};
 
 }  // namespace
 

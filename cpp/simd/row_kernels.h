@@ -28,6 +28,13 @@ struct TypedRowKernels {
   void (*costs)(Norm norm, const T* x, size_t cols, const int32_t* rows, const double* centers,
                 const int32_t* labels, size_t count, double* out);
 
+  // The same for one pair of rows.
+  double (*pair_cost)(Norm norm, const T* a, const T* b, size_t cols);
+
+  // out[i] = the Euclidean or Manhattan cost from `point` to row rows[i], with Metric::cost's bits.
+  void (*ordered_costs)(Norm norm, const T* x, size_t cols, const int32_t* rows,
+                        const double* point, size_t count, double* out);
+
   // Moves each row whose label differs from its old one between the clusters' records, in row
   // order, and makes the old label the new. An old label of -1 is no cluster. Returns how many
   // rows of positive weight moved.

@@ -357,21 +357,29 @@ BRISKFIT_INLINE Vec<float> look_up(const float* table, [[maybe_unused]] size_t s
   return Vec<float>::gather(table, index);
 }
 
-BRISKFIT_INLINE void transpose(Vec<float> (&square)[kLanes<float>]) {
+template <class T>
+BRISKFIT_INLINE void transpose(Vec<T> (&square)[kLanes<T>]) {
 #if XSIMD_WITH_AVX512BW
-  // Interleaving the two halves of the matrix four times moves every element to its mirror place.
-  const Vec<int32_t> lane = lane_numbers<int32_t>();
-  const Vec<int32_t> low = (lane >> 1) + ((lane & 1) << 4), high = low + 8;
-  unroll<4>([&](auto) BRISKFIT_LAMBDA {
-    Vec<float> next[16];
-    unroll<8>([&](auto i) BRISKFIT_LAMBDA {
-      next[2 * i] = _mm512_permutex2var_ps(square[i], low, square[i + 8]);
-      next[2 * i + 1] = _mm512_permutex2var_ps(square[i], high, square[i + 8]);
+  // Interleaving the two halves of the matrix, once for each bit of a lane's number, moves every
+  // element to its mirror place.
+  using Number = std::conditional_t<sizeof(T) == 4, int32_t, uint64_t>;
+  constexpr size_t kHalf = kLanes<T> / 2, kBits = sizeof(T) == 4 ? 4 : 3;
+  const Vec<Number> lane = lane_numbers<Number>();
+  const Vec<Number> low = (lane >> 1) + ((lane & 1) << kBits), high = low + Number{kHalf};
+  const auto mix = [](Vec<T> a, Vec<Number> order, Vec<T> b) BRISKFIT_LAMBDA -> Vec<T> {
+    if constexpr (sizeof(T) == 4) return _mm512_permutex2var_ps(a, order, b);
+    if constexpr (sizeof(T) == 8) return _mm512_permutex2var_pd(a, order, b);
+  };
+  unroll<kBits>([&](auto) BRISKFIT_LAMBDA {
+    Vec<T> next[kLanes<T>];
+    unroll<kHalf>([&](auto i) BRISKFIT_LAMBDA {
+      next[2 * i] = mix(square[i], low, square[i + kHalf]);
+      next[2 * i + 1] = mix(square[i], high, square[i + kHalf]);
     });
-    unroll<16>([&](auto i) BRISKFIT_LAMBDA { square[i] = next[i]; });
+    unroll<kLanes<T>>([&](auto i) BRISKFIT_LAMBDA { square[i] = next[i]; });
   });
 #else
-  xsimd::transpose(square, square + kLanes<float>);
+  xsimd::transpose(square, square + kLanes<T>);
 #endif
 }
 

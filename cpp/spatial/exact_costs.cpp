@@ -1,5 +1,9 @@
 #include "spatial/exact_costs.h"
 
+#include "simd/row_kernels.h"
+#include "simd/typed.h"
+#include "spatial/frame.h"
+
 namespace briskfit {
 namespace {
 
@@ -33,6 +37,11 @@ void measure_all(const DenseRows& queries, size_t i, const DenseRows& x,
           measure<kNorm, 1>(from.row(i), to, &rows[j], p, periods, costs + j);
       },
       queries, x);
+}
+
+bool suits_row_kernels(const DenseRows& x, Metric metric) {
+  return column_count(x) >= 32 &&
+         (metric.norm == Norm::euclidean || metric.norm == Norm::manhattan);
 }
 
 template <Norm kNorm>
@@ -72,6 +81,15 @@ void exact_costs(SparseRow query, const Csr& x, std::span<const Index> rows, Met
 
 void exact_costs(const DenseRows& queries, size_t i, const DenseRows& x,
                  std::span<const Index> rows, Metric metric, const double* periods, double* costs) {
+  if (!periods && rows.size() > 2 && suits_row_kernels(x, metric)) {
+    Buffer<double> storage;
+    const double* query = widen(slice(queries, i, i + 1), storage).values;
+    const auto in_lanes = [&]<class T>(const Dense<T>& to) {
+      simd::typed<T>(simd::kernels().row)
+          .ordered_costs(metric.norm, to.values, to.cols, rows.data(), query, rows.size(), costs);
+    };
+    return std::visit(in_lanes, x);
+  }
   constexpr decltype(&measure_all<Norm::euclidean>) kByNorm[] = {
       measure_all<Norm::euclidean>, measure_all<Norm::manhattan>, measure_all<Norm::chebyshev>,
       measure_all<Norm::minkowski>};
@@ -81,6 +99,14 @@ void exact_costs(const DenseRows& queries, size_t i, const DenseRows& x,
 bool is_within(const DenseRows& queries, size_t i, const DenseRows& x, Index row, Metric metric,
                double limit) {
   double cost;
+  if (queries.index() == x.index() && suits_row_kernels(x, metric)) {
+    const auto in_any_order = [&]<class T>(const Dense<T>& to) {
+      return simd::typed<T>(simd::kernels().row)
+          .pair_cost(metric.norm, std::get<Dense<T>>(queries).row(i), to.row(row), to.cols);
+    };
+    cost = std::visit(in_any_order, x);
+    if (std::abs(cost - limit) > 2 * summing_error(column_count(x)) * cost) return cost < limit;
+  }
   exact_costs(queries, i, x, {&row, 1}, metric, nullptr, &cost);
   return cost <= limit;
 }

@@ -10,10 +10,10 @@ namespace briskfit {
 void exact_costs(const DenseRows& queries, size_t i, const DenseRows& x,
                  std::span<const Index> rows, Metric metric, const double* periods, double* costs);
 
-// Whether that cost is at most `limit`, for one pair and no periods.
 void exact_costs(SparseRow query, const Csr& x, std::span<const Index> rows, Metric metric,
                  double* costs);
 
+// Whether the cost of one pair, without periods, is at most `limit`.
 bool is_within(const DenseRows& queries, size_t i, const DenseRows& x, Index row, Metric metric,
                double limit);
 

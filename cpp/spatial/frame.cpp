@@ -127,7 +127,8 @@ std::vector<double> typical_row(const DenseRows& x) {
           const auto [low, high] = std::minmax(three[0], three[1]);
           middle[c] = std::max(low, std::min(high, three[2]));
         }
-        const size_t samples = std::min<size_t>(rows.rows, 256);
+        const size_t samples =
+            std::min(rows.rows, std::clamp<size_t>((1 << 18) / (rows.cols + 1), 16, 256));
         std::vector<double> costs(samples);
         for (size_t i = 0; i < samples; ++i) {
           row_kernels(rows).costs(simd::Norm::euclidean, sample(rows, i, samples), rows.cols,

@@ -66,6 +66,14 @@ inline DenseRows slice(const DenseRows& x, size_t begin, size_t end) {
   return std::visit([&](const auto& rows) { return DenseRows(rows.slice(begin, end)); }, x);
 }
 
+// x in float64, which `storage` holds if that takes a copy.
+inline Dense<double> widen(const DenseRows& x, Buffer<double>& storage) {
+  if (const auto* wide = std::get_if<Dense<double>>(&x)) return *wide;
+  const auto& narrow = std::get<Dense<float>>(x);
+  storage.assign(narrow.values, narrow.values + narrow.stored());
+  return {storage.data(), narrow.rows, narrow.cols};
+}
+
 // The dense alternative of x, which must hold one.
 inline DenseRows as_dense(const Rows& x) {
   if (const auto* single = std::get_if<Dense<float>>(&x)) return *single;

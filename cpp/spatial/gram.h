@@ -59,22 +59,18 @@ class Panels {
 
   // Null `ids` stands for 0, 1, 2, ...
   void assign(const FramedRows<Real>& rows, const Index* ids, size_t count, const Team& team) {
-    cols_ = rows.cols();
-    count_ = count;
-    const size_t stride = rows.stride();
-    Real* out = room_for(values_, round_up(count, kLanes) * stride);
-    team.for_chunks(count, chunk_for(stride / 2, kLanes), [&](size_t begin, size_t end, size_t) {
-      if constexpr (std::is_same_v<Real, float>) {
-        simd::kernels().sketch.pack(rows.row(ids ? 0 : begin), stride, ids ? ids + begin : nullptr,
-                                    end - begin, out + begin * stride);
-      } else {
-        for (size_t lane = begin; lane < round_up(end, kLanes); ++lane) {
-          const size_t at = std::min(lane, end - 1);
-          const Real* from = rows.row(ids ? ids[at] : at);
-          Real* to = out + (lane - lane % kLanes) * stride + lane % kLanes;
-          for (size_t c = 0; c < stride; ++c) to[c * kLanes] = from[c];
-        }
-      }
+    fill(rows.cols(), count, team, [&](size_t begin, size_t end, size_t, Real* out) {
+      pack(rows.row(ids ? 0 : begin), ids ? ids + begin : nullptr, end - begin, out);
+    });
+  }
+
+  // The same without a framed copy of all the rows.
+  void assign(const DenseRows& x, const Frame& frame, std::span<const Index> ids,
+              const Team& team) {
+    PerThread<FramedRows<Real>> parts(team);
+    fill(column_count(x), ids.size(), team, [&](size_t begin, size_t end, size_t slot, Real* out) {
+      parts[slot].assign(x, frame, ids.data(), begin, end, team.alone());
+      pack(parts[slot].row(0), nullptr, end - begin, out);
     });
   }
 
@@ -90,6 +86,35 @@ class Panels {
   }
 
  private:
+  template <class Part>
+  void fill(size_t cols, size_t count, const Team& team, Part part) {
+    cols_ = cols;
+    count_ = count;
+    Real* out = room_for(values_, round_up(count, kLanes) * (cols + 1));
+    team.for_chunks(count, chunk_for((cols + 1) / 2, kLanes),
+                    [&](size_t begin, size_t end, size_t slot) {
+                      part(begin, end, slot, out + begin * (cols + 1));
+                    });
+  }
+
+  void pack(const Real* rows, const Index* ids, size_t count, Real* out) const {
+    const size_t stride = cols_ + 1;
+    if constexpr (std::is_same_v<Real, float>) {
+      simd::kernels().sketch.pack(rows, stride, ids, count, out);
+    } else {
+      for (size_t first = 0; first < count; first += kLanes) {
+        const Real* from[kLanes];
+        for (size_t lane = 0; lane < kLanes; ++lane) {
+          const size_t at = std::min(first + lane, count - 1);
+          from[lane] = rows + (ids ? ids[at] : at) * stride;
+        }
+        for (size_t c = 0; c < stride; ++c) {
+          for (const Real* row : from) *out++ = row[c];
+        }
+      }
+    }
+  }
+
   Buffer<Real> values_;
   size_t count_ = 0, cols_ = 0;
 };

@@ -85,6 +85,9 @@ struct Metric {
   double cost_from_zero(SparseRow a) const { return cost(a, SparseRow{nullptr, nullptr, 0}); }
 };
 
+// Two orders of summing this many non-negative float64 terms differ by less than this share.
+inline double summing_error(size_t terms) { return static_cast<double>(terms + 4) * 0x1p-52; }
+
 // A float64 cost formed as |a|^2 + |b|^2 - 2 a.b, or its Manhattan equivalent, has lost too many
 // digits when it is below this share of |a|^2 + |b|^2.
 inline constexpr double kCancellationCut = 0x1p-12;

@@ -22,6 +22,8 @@ struct Pairs {
     }
   }
   bool is_within(size_t i, Index row, double limit) const {
+    if (!periods && !std::holds_alternative<Csr>(x))
+      return briskfit::is_within(as_dense(queries), i, as_dense(x), row, metric, limit);
     double cost;
     costs(i, {&row, 1}, &cost);
     return cost <= limit;

@@ -48,16 +48,26 @@ template <class Real>
 void KernelColumns<Real>::assign(const KernelRows<Real>& rows, std::span<const Index> chosen,
                                  const Team& team) {
   size_ = chosen.size();
-  if (rows.kernel_.kind == KernelKind::precomputed) {
-    matrix_columns_.clear();
-    for (Index i : chosen) matrix_columns_.push_back(rows.ids_[i]);
-  } else if (const Csr* sparse = rows.sparse()) {
+  if (rows.kernel_.kind != KernelKind::precomputed && !rows.sparse())
+    return panels_.assign(rows.framed_, chosen.data(), size_, team);
+  Buffer<Index> ids(size_);
+  for (size_t i = 0; i < size_; ++i) ids[i] = rows.ids_[chosen[i]];
+  assign(rows.x_, ids, rows.kernel_, {}, team);
+}
+
+template <class Real>
+void KernelColumns<Real>::assign(const Rows& x, std::span<const Index> ids, const Kernel& kernel,
+                                 const Frame& frame, const Team& team) {
+  size_ = ids.size();
+  if (kernel.kind == KernelKind::precomputed) {
+    matrix_columns_.assign(ids.begin(), ids.end());
+  } else if (const Csr* sparse = std::get_if<Csr>(&x)) {
     sparse_ = {};
     sparse_.cols = sparse->cols;
-    for (Index i : chosen) sparse_.append_row(*sparse, rows.ids_[i]);
+    for (Index i : ids) sparse_.append_row(*sparse, i);
     index_.emplace(sparse_.view());
   } else {
-    panels_.assign(rows.framed_, chosen.data(), size_, team);
+    panels_.assign(as_dense(x), frame, ids, team);
   }
 }
 

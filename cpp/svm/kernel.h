@@ -61,6 +61,9 @@ class KernelColumns {
   static constexpr size_t kAlignment = 32;
 
   void assign(const KernelRows<Real>& rows, std::span<const Index> chosen, const Team& team);
+  // As if from KernelRows of these arguments, all of them chosen.
+  void assign(const Rows& x, std::span<const Index> ids, const Kernel& kernel, const Frame& frame,
+              const Team& team);
   size_t size() const { return size_; }
 
   // out[r * stride + column - begin] = K(row chosen[r], column), for the columns in [begin, end).

@@ -5,11 +5,6 @@
 #include "base/routes.h"
 
 namespace briskfit {
-namespace {
-enum class KernelRoute { by_cost, fresh, cached };
-// Storing a value and reading it back costs about as much as computing one this dear.
-constexpr double kLeastCachedCycles = 3;
-}  // namespace
 
 template <class Real>
 KernelProducts<Real>::KernelProducts(TrainingSet& set, const DualProblem& problem, const Team& team)
@@ -17,11 +12,9 @@ KernelProducts<Real>::KernelProducts(TrainingSet& set, const DualProblem& proble
       problem_(problem),
       team_(team),
       layout_(set.layout<Real>(team)),
-      linear_(set.kernel().kind == KernelKind::linear),
-      cached_(briskfit::choose(Choice::svm_kernel, layout_.rows.value_cycles() > kLeastCachedCycles
-                                                       ? KernelRoute::cached
-                                                       : KernelRoute::fresh) ==
-              KernelRoute::cached),
+      route_(briskfit::choose(Choice::svm_kernel, cheapest_route())),
+      linear_(set.kernel().kind == KernelKind::linear && route_ != Route::whole),
+      cached_(route_ != Route::fresh),
       tiles_(team) {
   if (!linear_) return;
   all_.resize(problem.rows.size());
@@ -32,6 +25,29 @@ KernelProducts<Real>::KernelProducts(TrainingSet& set, const DualProblem& proble
 template <class Real>
 KernelProducts<Real>::~KernelProducts() {
   for (RowCache::Key key : private_keys_) set_.cache().erase(key);
+}
+
+template <class Real>
+auto KernelProducts<Real>::cheapest_route() const -> Route {
+  // Storing a value and reading it back costs about as much as computing one this dear.
+  constexpr double kLeastCachedCycles = 3;
+  const KernelRows<Real>& rows = layout_.rows;
+  if (rows.value_cycles() <= kLeastCachedCycles) return Route::fresh;
+  const double count = problem_.rows.size();
+  const bool is_linear = rows.kernel().kind == KernelKind::linear;
+  // A sparse row costs nearly as much against a few rows as against a whole class.
+  // With many columns, most rows end up as support vectors, or pass through many working sets.
+  const bool pays = rows.sparse()
+                        ? !is_linear
+                        : rows.cols() >= 256 && count <= (is_linear ? 1.5 : 6) * rows.cols();
+  return pays && count * count * sizeof(Real) < set_.cache().budget() ? Route::whole
+                                                                      : Route::cached;
+}
+
+template <class Real>
+const KernelColumns<Real>& KernelProducts<Real>::columns_of(size_t class_number) {
+  if (classes_.empty()) classes_ = set_.class_columns<Real>(team_);
+  return classes_[class_number];
 }
 
 template <class Real>
@@ -123,7 +139,7 @@ void KernelProducts<Real>::add_fresh(const KernelColumns<Real>& columns,
 template <class Real>
 template <class Use>
 void KernelProducts<Real>::with_cached(size_t class_number, std::span<const Index> rows, Use use) {
-  const KernelColumns<Real>& columns = layout_.classes[class_number];
+  const KernelColumns<Real>& columns = columns_of(class_number);
   const size_t height = columns.tile_rows(), width = columns.tile_columns();
   const size_t bytes = columns.size() * sizeof(Real);
   const auto key_of = [&](Index row) { return RowCache::key(row, class_number, sizeof(Real)); };
@@ -140,26 +156,29 @@ void KernelProducts<Real>::with_cached(size_t class_number, std::span<const Inde
     }
     const size_t chunk =
         column_chunk(columns, missing.size() + size_t(held.size() / layout_.rows.value_cycles()));
-    team_.for_chunks(
-        columns.size(), round_up(chunk, 512), [&](size_t begin, size_t end, size_t slot) {
-          Real* tile = room_for(tiles_[slot], height * width);
-          for (size_t first = begin; first < end; first += width) {
-            const size_t last = std::min(end, first + width);
-            for (size_t at = 0; at < missing.size(); at += height) {
-              const auto part =
-                  std::span(missing).subspan(at, std::min(height, missing.size() - at));
-              columns.fill(layout_.rows, part, first, last, tile, width);
-              for (size_t r = 0; r < part.size(); ++r) {
-                std::copy_n(tile + r * width, last - first,
-                            static_cast<Real*>(made[at + r].get()) + first);
-              }
-            }
-          }
-          std::vector<const Real*> pointers;
-          for (const auto& values : held)
-            pointers.push_back(static_cast<const Real*>(values.get()) + begin);
-          use(done, pointers, begin, end);
-        });
+    // Short stretches of a row are slow to read, which matters unless its values are far dearer.
+    const bool are_dear =
+        !layout_.rows.sparse() && layout_.rows.value_cycles() * missing.size() > 16 * held.size();
+    team_.for_chunks(columns.size(), are_dear ? chunk : round_up(chunk, 512),
+                     [&](size_t begin, size_t end, size_t slot) {
+                       Real* tile = room_for(tiles_[slot], height * width);
+                       for (size_t first = begin; first < end; first += width) {
+                         const size_t last = std::min(end, first + width);
+                         for (size_t at = 0; at < missing.size(); at += height) {
+                           const auto part = std::span(missing).subspan(
+                               at, std::min(height, missing.size() - at));
+                           columns.fill(layout_.rows, part, first, last, tile, width);
+                           for (size_t r = 0; r < part.size(); ++r) {
+                             std::copy_n(tile + r * width, last - first,
+                                         static_cast<Real*>(made[at + r].get()) + first);
+                           }
+                         }
+                       }
+                       std::vector<const Real*> pointers;
+                       for (const auto& values : held)
+                         pointers.push_back(static_cast<const Real*>(values.get()) + begin);
+                       use(done, pointers, begin, end);
+                     });
     for (size_t r = 0; r < missing.size(); ++r) {
       set_.cache().insert(key_of(missing[r]), std::move(made[r]), bytes);
       const bool other_class =
@@ -169,14 +188,6 @@ void KernelProducts<Real>::with_cached(size_t class_number, std::span<const Inde
     done += held.size();
     team_.poll();
   }
-}
-
-// A sparse row costs nearly as much against a few rows as against a whole class.
-template <class Real>
-bool KernelProducts<Real>::serves_working_sets() const {
-  const double rows = problem_.rows.size();
-  return cached_ && !linear_ && layout_.rows.sparse() &&
-         rows * rows * sizeof(Real) < set_.cache().budget();
 }
 
 template <class Real>
@@ -210,7 +221,7 @@ void KernelProducts<Real>::add_to_all(const Changes& changes, double* outputs) {
                                                   end - begin, outputs + begin);
                   });
     } else {
-      add_fresh(layout_.classes[c], rows, amounts, outputs);
+      add_fresh(columns_of(c), rows, amounts, outputs);
     }
     outputs += set_.class_size(c);
   }

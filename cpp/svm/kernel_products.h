@@ -1,7 +1,8 @@
 // Adds K * change to the outputs of one DualProblem: the bulk of the work in a fit.
 //
-// The linear kernel goes through the change in w. Values that are dear to compute are cached. Cheap
-// ones are computed afresh in tiles, which is quicker than fetching them from memory.
+// Values that are dear to compute are cached. Cheap ones are computed afresh in tiles, which is
+// quicker than fetching them from memory. The linear kernel goes through the change in w, unless
+// there are about as many columns as rows.
 #pragma once
 
 #include "svm/dual_problem.h"
@@ -28,7 +29,7 @@ class KernelProducts {
   void add_to_chosen(const Changes& changes, double* outputs);
 
   // Whether a working set should read its kernel values from the cache, through gather().
-  bool serves_working_sets() const;
+  bool serves_working_sets() const { return route_ == Route::whole; }
   // out[a * stride + b] = K(positions[a], positions[b]), for positions in the TrainingSet.
   void gather(std::span<const Index> positions, Real* out, size_t stride);
 
@@ -36,6 +37,11 @@ class KernelProducts {
   bool gains_from_shrinking(size_t support) const;
 
  private:
+  // `whole` is `cached` with room for all the rows, so that no value is computed twice.
+  enum class Route { by_cost, fresh, cached, whole };
+
+  Route cheapest_route() const;
+  const KernelColumns<Real>& columns_of(size_t class_number);
   void add_linear(const Changes& changes, std::span<const Index> targets, double* outputs);
   void add_fresh(const KernelColumns<Real>& columns, std::span<const Index> rows,
                  const double* amounts, double* sums);
@@ -50,7 +56,9 @@ class KernelProducts {
   const DualProblem& problem_;
   const Team& team_;
   const TrainingSet::Layout<Real>& layout_;
+  const Route route_;
   const bool linear_, cached_;
+  std::span<const KernelColumns<Real>> classes_;
   std::vector<Index> all_, chosen_;
   KernelColumns<Real> chosen_columns_;
   std::vector<RowCache::Key>

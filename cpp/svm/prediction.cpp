@@ -6,9 +6,7 @@ namespace briskfit {
 SupportVectors::SupportVectors(const Rows& x, std::span<const Index> ids, const Kernel& kernel,
                                const Team& team)
     : kernel_(kernel), frame_(kernel.frame_for(x)) {
-  KernelRows<double> rows;
-  rows.assign(x, ids, kernel, frame_, team);
-  columns_.assign(rows, all_rows(ids.size()), team);
+  columns_.assign(x, ids, kernel, frame_, team);
 }
 
 Buffer<double> SupportVectors::decide(const Rows& queries, Dense<double> coefficients,

@@ -14,18 +14,18 @@ class TrainingSet {
   template <class Real>
   struct Layout {
     KernelRows<Real> rows;
-    std::vector<KernelColumns<Real>> classes;  // Empty for the linear kernel, which needs none.
+    std::vector<KernelColumns<Real>> classes;  // Empty until class_columns is called.
     Buffer<double> diagonal;
   };
 
   // Class c has the rows order[class_begin[c]] to order[class_begin[c + 1]] of x.
   TrainingSet(const Rows& x, std::span<const Index> order, std::span<const Index> class_begin,
-              const Kernel& kernel, double cache_bytes)
+              const Kernel& kernel, Frame frame, double cache_bytes)
       : x_(x),
         order_(order),
         class_begin_(class_begin),
         kernel_(kernel),
-        frame_(kernel.frame_for(x)),
+        frame_(std::move(frame)),
         cache_(cache_bytes) {}
 
   const Kernel& kernel() const { return kernel_; }
@@ -44,14 +44,20 @@ class TrainingSet {
     made.rows.assign(x_, order_, kernel_, frame_, team);
     made.diagonal.resize(order_.size());
     for (size_t i = 0; i < order_.size(); ++i) made.diagonal[i] = made.rows.diagonal(i);
-    made.classes.resize(kernel_.kind == KernelKind::linear ? 0 : classes());
-    for (size_t c = 0; c < made.classes.size(); ++c) {
-      std::vector<Index> members(class_size(c));
-      for (size_t i = 0; i < members.size(); ++i)
-        members[i] = static_cast<Index>(class_begin(c) + i);
-      made.classes[c].assign(made.rows, members, team);
-    }
     return slot.emplace(std::move(made));
+  }
+
+  // Each class as columns. Expects the layout.
+  template <class Real>
+  const std::vector<KernelColumns<Real>>& class_columns(const Team& team) {
+    const std::lock_guard lock(mutex_);
+    Layout<Real>& own = *std::get<std::optional<Layout<Real>>>(layouts_);
+    if (!own.classes.empty()) return own.classes;
+    std::vector<KernelColumns<Real>> made(classes());
+    const Buffer<Index> positions = all_rows(order_.size());
+    for (size_t c = 0; c < classes(); ++c)
+      made[c].assign(own.rows, std::span(positions).subspan(class_begin(c), class_size(c)), team);
+    return own.classes = std::move(made);
   }
 
  private:

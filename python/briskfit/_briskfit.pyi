@@ -120,6 +120,7 @@ def nearest_first(
     offsets: _Array, indices: _Array, distances: _Array, work: _Work, /
 ) -> tuple[_Array, _Array]: ...
 def to_lists(offsets: _Array, values: _Array, bound: int, /) -> list[list[int]]: ...
+def float64_rows(X: _Array, ids: _Array, work: _Work, /) -> _Array: ...
 def train_svm(
     X: _Matrix,
     order: _Array,
@@ -135,6 +136,7 @@ def train_svm(
     max_iter: int,
     shrinking: bool,
     cache_bytes: float,
+    origin: _Array | None,
     work: _Work,
 ) -> tuple[_Array, ...]: ...
 

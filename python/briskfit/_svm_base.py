@@ -29,7 +29,6 @@ from briskfit._threads import Work, work_for
 _ITERATION_LIMIT = 1  # SolverStatus in cpp/svm/dual_problem.h.
 # Decision values, or values of a sparse X made dense, to have in memory at once.
 _BATCH_VALUES = 1 << 23
-_CENTER_ROWS = 64  # Enough to find the middle of the data.
 
 
 class Solution(NamedTuple):
@@ -159,9 +158,8 @@ class BaseSVM(Estimator):
         # lose far fewer digits. A mean would follow one far row away from all the others.
         shift = None
         if self.kernel == "linear" and self._formulation != "one_class" and not sp.issparse(rows):
-            sample = rows[used[:: 1 + len(used) // _CENTER_ROWS]]
-            shift = np.median(sample.astype(np.float64), axis=0)
-            rows = rows - shift
+            samples = 64 if rows.shape[1] < 1024 else 12
+            shift = np.median(rows[used[:: 1 + len(used) // samples]].astype(np.float64), axis=0)
         with progress_bar(work, self.verbose, type(self).__name__, "KKT gap") as shown:
             solution = Solution(
                 *self._engine.train_svm(
@@ -178,6 +176,7 @@ class BaseSVM(Estimator):
                     max_iter=min(self.max_iter, 2**62),
                     shrinking=self.shrinking,
                     cache_bytes=self.cache_size * 2**20,
+                    origin=shift,
                     work=shown,
                 )
             )
@@ -187,13 +186,15 @@ class BaseSVM(Estimator):
                 "large, or nu is too small to leave a margin. Scale the data with StandardScaler, "
                 "lower gamma, degree or C, or raise nu."
             )
-        self._store(X, solution, order, class_begin)
+        self._store(X, solution, order, class_begin, work)
         if shift is not None:
-            self.intercept_ -= self._derived.vectors @ shift
+            self.intercept_ -= np.einsum("ij,j", self._derived.vectors, shift)
         self._warn_unless_converged(X, solution, work)
         return solution, order
 
-    def _store(self, X: Rows, solution: Solution, order: Array, class_begin: Array) -> None:
+    def _store(
+        self, X: Rows, solution: Solution, order: Array, class_begin: Array, work: Work
+    ) -> None:
         support = np.flatnonzero(solution.coefficients.any(axis=0))
         self.support_ = order[support].astype(np.int32)
         self.n_support_ = np.diff(np.searchsorted(support, class_begin)).astype(np.int32)
@@ -203,11 +204,11 @@ class BaseSVM(Estimator):
         self.intercept_ = sign * solution.intercepts
         if self._kernel[0] == "precomputed":
             self.support_vectors_ = np.empty((0, 0))
-        else:
-            self.support_vectors_ = X[self.support_].astype(np.float64, copy=False)
-        if sp.issparse(self.support_vectors_):
-            self.support_vectors_ = csr_output(self.support_vectors_)
+        elif sp.issparse(X):
+            self.support_vectors_ = csr_output(X[self.support_].astype(np.float64, copy=False))
             self.dual_coef_ = csr_output(self.dual_coef_)
+        else:
+            self.support_vectors_ = self._engine.float64_rows(X, self.support_, work)
         per_pair = solution.iterations, solution.objectives, solution.gaps
         self.n_iter_, self.dual_objective_, self.kkt_gap_ = (
             values if len(class_begin) > 2 else values.item() for values in per_pair
@@ -320,7 +321,9 @@ def _linear_weights(coefficients: Array, class_begin: Array, vectors: Rows) -> A
     if coefficients.shape != (max(classes - 1, 1), class_begin[-1]):
         raise ValueError("dual_coef_ does not fit n_support_: the model was altered.")
     if classes <= 2:
-        return coefficients @ vectors
+        # BLAS would wake its threads, which then spin on the cores that the next fit needs.
+        is_sparse = sp.issparse(vectors)
+        return coefficients @ vectors if is_sparse else np.einsum("ij,jk", coefficients, vectors)
     line, column = np.nonzero(coefficients)
     own = np.searchsorted(class_begin, column, side="right") - 1
     first, second = np.minimum(own, line), np.maximum(own, line + 1)

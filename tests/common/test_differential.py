@@ -79,7 +79,7 @@ class Case:
             "center_groups": pick(None, 1, 3),
             "neighbor_search": pick(None, "tree", "tiles"),
             "tree_walk": pick(None, "alone", "together"),
-            "svm_kernel": pick(None, "fresh", "cached"),
+            "svm_kernel": pick(None, "fresh", "cached", "whole"),
         }
         self.rounding = 1e-4 if self.dtype == np.float32 else 1e-10
         self.params = {}

@@ -52,6 +52,17 @@ void check_costs(const TypedRowKernels<T>& row, Inputs& inputs, size_t cols, siz
         test.close("a cost", out[i], cost, (cols + 1) * kEpsilon<double> * cost);
       }
     }
+    Case test("row.ordered_costs",
+              {{"bits", kBits<T>}, {"norm", norm}, {"cols", cols}, {"count", count}});
+    Doubles out(count);
+    row.ordered_costs(norm, x.data(), cols, rows.data(), centers.data(), count, out.data());
+    for (size_t i = 0; i < count; ++i)
+      test.equal("a cost", out[i], Metric{norm}.cost(&x[rows[i] * cols], centers.data(), cols));
+    for (size_t i = 0; i < count; ++i) {
+      const double cost = Metric{norm}.cost(x.data(), &x[i * cols], cols);
+      test.close("a pair's cost", row.pair_cost(norm, x.data(), &x[i * cols], cols), cost,
+                 (cols + 1) * kEpsilon<double> * cost);
+    }
   }
 }
 

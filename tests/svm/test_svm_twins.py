@@ -27,6 +27,7 @@ ROUTES = {
     "fresh": ("fresh", {}),
     "fresh-unshrunk": ("fresh", {"shrinking": False}),
     "cached": ("cached", {}),
+    "whole": ("whole", {}),
     "small-cache": ("cached", {"cache_size": 0.3}),
     "no-cache-unshrunk": ("cached", {"cache_size": 1e-4, "shrinking": False}),
 }
@@ -140,7 +141,7 @@ def test_weighted_problem_of_several_rounds(machine, kernel, shrinking, density)
     assert_optimal(fit_at_each_thread_count(machine, params, X, y, weights), X, y, weights)
 
 
-@pytest.mark.parametrize("route", ["fresh", "cached"])
+@pytest.mark.parametrize("route", ["fresh", "cached", "whole"])
 def test_sparse_rows_beyond_one_tile(route):
     X, y = problem("SVC", 8400, 40, density=0.05)
     X[:, 0] = 6 * y

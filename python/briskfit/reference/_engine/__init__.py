@@ -14,7 +14,7 @@ from .kmeans import (
 from .linear import cholesky, linear_outputs, lsqr, scatter, scatter_times
 from .neighbors import CoreIndex, Index, dbscan, dbscan_of_graph, nearest_first, to_lists
 from .networks import network_objective, network_outputs, train_epoch
-from .svm import SupportVectors, tally_votes, train_svm
+from .svm import SupportVectors, float64_rows, tally_votes, train_svm
 from .trees import bootstrap_counts, find_leaves, find_paths, grow_trees, mean_values
 
 __all__ = [
@@ -34,6 +34,7 @@ __all__ = [
     "evaluate_compiled",
     "find_leaves",
     "find_paths",
+    "float64_rows",
     "grow_trees",
     "inertia",
     "linear_outputs",

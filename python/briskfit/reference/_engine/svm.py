@@ -94,6 +94,10 @@ def _pose(
     return _Problem(K, linear, low, high, groups), beta
 
 
+def float64_rows(X: Array, ids: Array, work: Any) -> Array:
+    return dense(X[ids])
+
+
 def train_svm(
     X: Any,
     order: Array,
@@ -109,9 +113,10 @@ def train_svm(
     max_iter: int,
     shrinking: bool,
     cache_bytes: float,
+    origin: Array | None,
     work: Any,
 ) -> tuple[Array, ...]:
-    X, classes = dense(X), len(class_begin) - 1
+    X, classes = dense(X) if origin is None else dense(X) - origin, len(class_begin) - 1
     label = np.repeat(np.arange(classes), np.diff(class_begin))
     pairs = list(itertools.combinations(range(classes), 2)) or [(0, 0)]
     coefficients, outputs = np.zeros((max(classes - 1, 1), len(order))), np.zeros(0)
