@@ -22,7 +22,7 @@ DbscanResult dbscan(const DenseRows& x, Metric metric, double limit, const Densi
     return tiles.emplace(x, metric, limit, density, team).cycles_per_row();
   };
 
-  const bool tree_only = cols <= kTreeOnlyColumns || rows <= 256;
+  const bool tree_only = cols <= kTreeOnlyColumns || (rows <= 256 && cols <= 32);
   const SearchRoute route =
       choose(Choice::neighbor_search, tree_only ? SearchRoute::tree : SearchRoute::by_cost);
   if (route == SearchRoute::tree || metric.norm == Norm::minkowski) {

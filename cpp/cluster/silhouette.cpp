@@ -80,7 +80,7 @@ class Sweep {
         rows_(cluster_begin.back()),
         chunk_(round_up(
             std::max({chunk_for(kStrip * work / 16), rows_ / 64, std::min(kTile, rows_ / 4)}),
-            128)),
+            kLanes)),
         within_(rows_, 0.0),
         nearest_(rows_, kInfinity),
         column_sums_(rows_, 0.0),

@@ -9,23 +9,39 @@
 namespace briskfit {
 
 void SparseCosts::refresh(std::span<const double> moves, const Team& team) {
-  const Buffer<double> zero(centers_.cols, 0.0);
+  static constexpr size_t kStretch = 2048;
+  static constexpr double kZeros[kStretch] = {};
   team.for_chunks(centers_.rows, chunk_for(centers_.cols), [&](size_t begin, size_t end, size_t) {
     for (size_t j = begin; j < end; ++j) {
       if (!moves.empty() && moves[j] == 0) continue;
-      const double* center = centers_.row(j);
-      simd::kernels().row.f64.costs(metric_.norm, center, centers_.cols, nullptr, zero.data(),
-                                    nullptr, 1, &from_zero_[j]);
-      nonzeros_[j] = {};
-      size_t stored = 0, c = 0;
-      for (; c < centers_.cols && stored <= centers_.cols / 32; ++c) stored += center[c] != 0;
-      if (c == centers_.cols) nonzeros_[j].append_row(centers_, j);
+      from_zero_[j] = 0;
+      for (size_t c = 0; c < centers_.cols; c += kStretch) {
+        from_zero_[j] += simd::kernels().row.f64.pair_cost(
+            metric_.norm, centers_.row(j) + c, kZeros, std::min(kStretch, centers_.cols - c));
+      }
+      nonzeros_[j] = std::make_unique<Nonzeros>();
     }
   });
 }
 
+Csr SparseCosts::nonzeros_of(size_t j) const {
+  auto& [mutex, is_known, center] = *nonzeros_[j];
+  if (is_known) return center.view();
+  const std::lock_guard lock(mutex);
+  if (!is_known) {
+    CsrMatrix found;
+    size_t stored = 0, c = 0;
+    for (; c < centers_.cols && stored <= centers_.cols / 32; ++c)
+      stored += centers_.row(j)[c] != 0;
+    if (c == centers_.cols) found.append_row(centers_, j);
+    center = std::move(found);
+    is_known = true;
+  }
+  return center.view();
+}
+
 double SparseCosts::exact(SparseRow row, size_t j) const {
-  const Csr center = nonzeros_[j].view();
+  const Csr center = nonzeros_of(j);
   return center.rows ? metric_.cost(row, center.row(0))
                      : metric_.cost(row, centers_.row(j), centers_.cols);
 }

@@ -2,7 +2,10 @@
 // so each stored value of a row meets all the centres in a few vector instructions.
 #pragma once
 
+#include <atomic>
 #include <bit>
+#include <memory>
+#include <mutex>
 
 #include "base/team.h"
 #include "spatial/gram.h"
@@ -87,10 +90,18 @@ class SparseCosts {
   }
 
  private:
+  // One row for a centre that is mostly zero, else none. Found when an exact cost first needs it.
+  struct Nonzeros {
+    std::mutex mutex;
+    std::atomic<bool> is_known;
+    CsrMatrix center;
+  };
+  Csr nonzeros_of(size_t j) const;
+
   Dense<double> centers_;
   Metric metric_;
   std::vector<double> from_zero_;
-  std::vector<CsrMatrix> nonzeros_;  // One row for a centre that is mostly zero, else none.
+  std::vector<std::unique_ptr<Nonzeros>> nonzeros_;
 };
 
 }  // namespace briskfit

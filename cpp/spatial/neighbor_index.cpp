@@ -272,7 +272,7 @@ NeighborIndex::NeighborIndex(const Rows& x, Metric metric, bool any_metric,
   const SearchRoute route = choose(Choice::neighbor_search, SearchRoute::by_cost);
   bool needs_tree = any_metric || cols <= kTreeFirstColumns || route == SearchRoute::tree;
   if (size() > 0 && periods_.empty() && metric.norm != Norm::minkowski &&
-      (route == SearchRoute::tiles || (cols > kTreeOnlyColumns && size() > 64))) {
+      (route == SearchRoute::tiles || cols > (size() > 64 ? kTreeOnlyColumns : 64))) {
     // Where a trial on the rows themselves needs many exact costs, the sketch is too coarse for
     // them, or they hold many copies. A finer sketch mends the one, and a tree the other.
     NearestRows unused;

@@ -123,8 +123,8 @@ SvmFit train_svm(TrainingSet& set, const SvmTask& task, const Team& team) {
   // A pair too large to be one thread's share gets all the threads. So does the first, which also
   // lays out the rows.
   size_t next = 0;
-  for (;
-       next < pairs && (next == 0 || queue[next].work * team.size() > remaining || remaining < 2e4);
+  for (; next < pairs && (next == 0 || queue[next].work * team.size() > remaining ||
+                          remaining * (set.row_work() + 64) < 2e6);
        ++next) {
     train(queue[next], team);
     remaining -= queue[next].work;

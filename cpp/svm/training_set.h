@@ -32,6 +32,7 @@ class TrainingSet {
   size_t classes() const { return class_begin_.size() - 1; }
   size_t class_begin(size_t c) const { return class_begin_[c]; }
   size_t class_size(size_t c) const { return class_begin_[c + 1] - class_begin_[c]; }
+  size_t row_work() const { return briskfit::row_work(x_); }
   RowCache& cache() { return cache_; }
 
   // Built on first use: most fits need only one precision.

@@ -22,6 +22,7 @@ from briskfit._checks import (
     directions,
     same_kind_as,
 )
+from briskfit._empty_columns import UsedColumns
 from briskfit._estimator import Estimator, unchanged_on_error
 from briskfit._progress import progress_bar
 from briskfit._seeding import METRICS, is_large_file, random_rows, require_enough_rows, seed_rows
@@ -157,19 +158,19 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
         def run_once() -> _Run:
             start = self._initial_centers(rows, weights, random_state, magnitude, work)
+            used = UsedColumns(rows, self.n_clusters, start)
             with progress_bar(work, self.verbose, "k-means", "rows moved") as shown:
-                return _Run(
-                    *self._engine.lloyd(
-                        rows,
-                        weights,
-                        start,
-                        self.metric,
-                        self._stop_rules(variance),
-                        float32_centers=rows.dtype == np.float32,
-                        work=shown,
-                        streaming=is_large_file(rows),
-                    )
+                centers, *rest = self._engine.lloyd(
+                    used.X,
+                    weights,
+                    used.narrowed(start),
+                    self.metric,
+                    self._stop_rules(variance),
+                    float32_centers=rows.dtype == np.float32,
+                    work=shown,
+                    streaming=is_large_file(rows),
                 )
+            return _Run(used.widened(centers.astype(rows.dtype, copy=False)), *rest)
 
         best = _best_run(run_once, self._run_count(), lambda a, b: (a.labels, b.labels))
         self._store(best, rows.dtype)

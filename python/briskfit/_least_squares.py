@@ -14,6 +14,7 @@ from scipy import linalg, optimize
 from sklearn.exceptions import ConvergenceWarning
 
 from briskfit._checks import Array, Engine, Rows, same_kind_as
+from briskfit._empty_columns import UsedColumns
 from briskfit._threads import Work
 
 # The normal equations lose a factor of their condition number. Up to the first of these, that
@@ -242,7 +243,8 @@ class LeastSquares:
 
     def _by_iteration(self, tol: float) -> Solution:
         self._note_ranges()
-        X, Y = self._X.astype(np.float64, copy=False), self._Y
+        used = UsedColumns(self._X, passes=4)
+        X, Y = used.X.astype(np.float64, copy=False), self._Y
         weights = self._row_weights()
         x_mean = X.T @ weights / self._total * self._centered
         # BLAS would wake its threads, which then spin on the cores that the iteration needs.
@@ -251,7 +253,7 @@ class LeastSquares:
         lengths = np.sqrt(np.maximum(squares - self._total * x_mean**2, 1e-12 * squares))
         # Centring leaves a constant column only its rounding, which must not be fitted.
         if self._centered:
-            lengths[self._is_constant] = 0
+            lengths[used.narrowed(self._is_constant)] = 0
         # Scaling would change which solution is the shortest, so only columns in far smaller or
         # larger units than the rest, which the iteration would otherwise miss, are brought in.
         typical = np.median(lengths[lengths > 0]) if lengths.any() else 1
@@ -273,7 +275,7 @@ class LeastSquares:
                     stacklevel=5,
                 )
             columns.append(column * size * factors)
-        return Solution(np.column_stack(columns), x_mean, y_mean)
+        return Solution(used.widened(np.array(columns)).T, used.widened(x_mean), y_mean)
 
 
 def _square(chosen: Array, size: int) -> Any:

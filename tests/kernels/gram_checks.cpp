@@ -218,6 +218,7 @@ void check_typed() {
       check_finish<Real>(inputs, {Shape::polynomial, 0.75, 0.5, degree}, length);
     }
   }
+  for (size_t cols : {511, 512, 513, 1024, 1100}) check_pair_values<Real>(inputs, cols, 9, 35);
   check_rbf<Real>(inputs);
   for (size_t bytes : {16, 32, 64, 128, 192, 256, 448, 512, 576}) {
     for (size_t stored = 0; stored <= 9; ++stored) {

@@ -69,6 +69,15 @@ def test_sparse_rows_match_twin(seed, columns, dtype, metric):
     assert_matches_twin(X[:70], X[60:], 5, metric)
 
 
+@pytest.mark.parametrize("metric", METRICS, ids=str)
+@pytest.mark.parametrize("columns", [31, 32, 65, 1001])
+@pytest.mark.parametrize("dtypes", ["ff", "dd", "fd"])
+def test_long_rows_whose_costs_differ_by_rounding_alone(isa, metric, columns, dtypes):
+    rng = np.random.default_rng(0)
+    X = rng.permuted(np.tile(rng.lognormal(size=columns), (40, 1)), axis=1).astype(dtypes[0])
+    assert_matches_twin(X, np.full((3, columns), 0.1, dtypes[1]), 19, metric)
+
+
 @pytest.mark.parametrize("n", [2047, 2048])
 @pytest.mark.parametrize("spread", [1, 1e-4, 0], ids=["loose", "tight", "copies"])
 def test_trials_of_the_routes_keep_the_answer(isa, n, spread):

@@ -129,6 +129,16 @@ def test_problem_of_several_rounds(isa, route, machine, rows, columns, classes, 
     assert_optimal(model, X, y)
 
 
+@pytest.mark.parametrize("machine", MACHINES)
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+@pytest.mark.parametrize(("rows", "columns"), [(40, 1100), (420, 513)])
+def test_more_columns_than_rows(isa, machine, kernel, rows, columns):
+    X, y = problem(machine, rows, columns, classes=3)
+    model = fit_at_each_thread_count(machine, {"kernel": kernel}, X, y)
+    assert_optimal(model, X, y)
+    assert_array_equal(model.support_vectors_, X[model.support_])
+
+
 @pytest.mark.parametrize("shrinking", [True, False])
 @pytest.mark.parametrize("kernel", ["linear", "rbf", "sigmoid"])
 @pytest.mark.parametrize("machine", ["SVC", "NuSVR"])
