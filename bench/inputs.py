@@ -53,6 +53,13 @@ def text(rows, words=30_000, topics=20, length=120):
     return sp.csr_array(TfidfTransformer().fit_transform(counts)), topic
 
 
+def hashed(X, columns=2**20):
+    """The columns of a sparse X, scattered among as many as HashingVectorizer makes."""
+    places = np.sort(np.random.default_rng(0).choice(columns, X.shape[1], replace=False))
+    indices = places[X.indices].astype(np.int32)
+    return sp.csr_array((X.data, indices, X.indptr), shape=(X.shape[0], columns))
+
+
 def noisy(rows, columns=50, classes=2):
     X, y = datasets.make_classification(
         size(rows),

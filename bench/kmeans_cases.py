@@ -5,7 +5,7 @@ import numpy as np
 from briskfit.bench import _jobs as jobs
 from briskfit.bench._demo import from_rows, photo_pixels
 from briskfit.bench._race import Case, Job, Unsupported
-from inputs import blobs, noise, real, size, text
+from inputs import blobs, hashed, noise, real, size, text
 
 F32 = np.float32
 LIBRARIES = {"sklearn": "sklearn.cluster", "intelex": "sklearnex.cluster"}
@@ -135,6 +135,7 @@ CASES = [
     Case(FROM_START, "noise 100kx100 k=300 f32", lambda: from_rows(noise(100_000, 100, F32), 300)),
     Case(FROM_START, "noise 20kx1000 k=50 f32", lambda: from_rows(noise(20_000, 1000, F32), 50)),
     Case(FROM_START, "noise 40kx12 k=4000", lambda: from_rows(noise(40_000, 12), 4000)),
+    Case(FROM_START, "noise 500x20k k=8", lambda: from_rows(noise(500, 20_000), 8), without=SLOW),
     Case(
         DEFAULTS,
         "blobs 200kx32 k=100 f32",
@@ -144,6 +145,12 @@ CASES = [
     Case(DEFAULTS, "blobs 150x4 k=3", lambda: {"X": blobs(150, 4, 3, 2), "k": 3}, twin=True),
     Case(SPARSE, "text 20k k=5", lambda: from_rows(text(20_000)[0], 5), without=("intelex",)),
     Case(SPARSE, "text 20k k=50", lambda: from_rows(text(20_000)[0], 50), without=("intelex",)),
+    Case(
+        SPARSE,
+        "hashed text 5k k=10",
+        lambda: from_rows(hashed(text(5000)[0]), 10),
+        without=("intelex",),
+    ),
     *(
         Case(using(method), name, inputs)
         for method in ("predict", "transform")

@@ -18,8 +18,8 @@ from sweep_report import table
 F32 = np.float32
 
 
-def matrix_product(dtype):
-    square = noise(3072, 3072, dtype)
+def matrix_product():
+    square = noise(3072, 3072, F32)
     return lambda: square @ square, len(square) ** 3
 
 
@@ -48,8 +48,9 @@ def tree_leaves():
 
 def svm_gradient():
     # Nearly every row starts at its bound, so the fit is one product with the kernel matrix.
-    X = noise(30_000, 64)
-    return lambda: briskfit.OneClassSVM(nu=0.999).fit(X), X.size * len(X)
+    # So fine a `tol` rules float32 out.
+    X = noise(16_000, 256)
+    return lambda: briskfit.OneClassSVM(nu=0.999, tol=1e-6).fit(X), X.size * len(X)
 
 
 def svm_prediction():
@@ -69,11 +70,7 @@ def normal_equations():
     return lambda: briskfit.LinearRegression().fit(X, X[:, 0]), X.size * X.shape[1] / 2
 
 
-LIMITS = {
-    "float32": lambda: matrix_product(F32),
-    "float64": lambda: matrix_product(np.float64),
-    "memory": read_memory,
-}
+LIMITS = {"float32": matrix_product, "memory": read_memory}
 KERNELS = {
     ("k-means `predict`, 100,000 x 256, k=1,000", "int16"): (
         lambda: nearest_centers(100_000, 256, 1000, F32)
@@ -83,7 +80,7 @@ KERNELS = {
     ),
     ("DBSCAN by tiles, 16,000 x 512", "int16"): dbscan_by_tiles,
     ("KD-tree leaves, Manhattan count, 3,000 x 32", "float64"): tree_leaves,
-    ("SVM gradient, 30,000 x 64", "float32"): svm_gradient,
+    ("SVM `fit`, 16,000 x 256", "float64"): svm_gradient,
     ("SVM `predict`, 8,000 x 256", "float64"): svm_prediction,
     ("GA generation on one thread, 2,000 x 2,000", "memory"): ga_generation,
     ("Linear fit, 100,000 x 400", "float64"): normal_equations,
@@ -99,8 +96,8 @@ def main():
     with Track() as track:
         limits = {name: track.call("numpy", best_rate, name) for name in LIMITS}
         rates = {key: track.call("briskfit", best_rate, key) for key in KERNELS}
-    # An instruction takes two int16 products in the lane that holds one of float32.
-    limits["int16"] = 2 * limits["float32"]
+    # The room of one float32 product in an instruction holds two of int16, or half one of float64.
+    limits |= {"int16": 2 * limits["float32"], "float64": limits["float32"] / 2}
     rows = [
         [name, kind, f"{rate / 1e9:.0f}", f"{limits[kind] / 1e9:.0f}", f"{rate / limits[kind]:.0%}"]
         for (name, kind), rate in rates.items()

@@ -7,7 +7,7 @@ import numpy as np
 from briskfit.bench import _jobs as jobs
 from briskfit.bench._demo import split
 from briskfit.bench._race import Case, Job, Unsupported
-from inputs import blobs, friedman, noise, real, text
+from inputs import blobs, friedman, noise, noisy, real, text
 
 
 def dbscan_package(X, eps, min_samples, metric="euclidean"):
@@ -85,6 +85,7 @@ CASES = [
     Case(DBSCAN, "noise 50kx6", lambda: density(noise(50_000, 6), 0.6, 8)),
     Case(DBSCAN, "blobs 30kx50", lambda: density(blobs(30_000, 50, 20, 1), 8.0, 5)),
     Case(DBSCAN, "noise 8kx1000 f32", lambda: density(noise(8000, 1000, np.float32), 30.0, 5)),
+    Case(DBSCAN, "blobs 500x20k", lambda: density(blobs(500, 20_000, 5, 4), 795.0, 5)),
     Case(DBSCAN, "blobs 2kx2", lambda: density(blobs(2000, 2, 5, 1), 0.3, 5), twin=True),
     Case(DBSCAN, "text 10k cosine", lambda: density(text(10_000)[0], 0.82, 5, metric="cosine")),
     Case(KDTREE, "blobs 1Mx3 k=10", lambda: {"X": blobs(10**6, 3, 50, 0.7), "k": 10}),
@@ -100,5 +101,6 @@ CASES = [
     Case(KNN, "shuttle", lambda: classify(*real("shuttle", True))),
     Case(KNN, "fashion", lambda: classify(*real("fashion_test"))),
     Case(KNN, "friedman 50k", lambda: split(*friedman(50_000), model="KNeighborsRegressor")),
+    Case(KNN, "noisy 500x20k", lambda: classify(*noisy(500, 20_000))),
     Case(KNN, "text 20k cosine", lambda: classify(*text(20_000), metric="cosine")),
 ]

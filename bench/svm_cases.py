@@ -70,6 +70,8 @@ CASES = [
     Case(SVC, "noisy 10kx20 C=0.01", lambda: svc(*noisy(10_000, 20), C=0.01)),
     Case(SVC, "noisy 8kx30 poly, 5 classes", lambda: svc(*noisy(8000, 30, 5), kernel="poly")),
     Case(LARGE_SVC, "noisy 100kx8", lambda: svc(*noisy(100_000, 8)), without=("sklearn",)),
+    Case(SVC, "noisy 500x20k", lambda: svc(*noisy(500, 20_000))),
+    Case(SVC, "noisy 2kx2k linear", lambda: svc(*noisy(2000, 2000), kernel="linear")),
     Case(SVC, "text 3k linear", lambda: svc(*text(3000, topics=4), kernel="linear")),
     Case(SVC, "text 3k", lambda: svc(*text(3000, topics=4))),
     Case(FAMILY, "SVR friedman 10k", lambda: split(*friedman(10_000), model="SVR")),
