@@ -262,7 +262,7 @@ class LeastSquares:
         # With the matrix and the target near 1 in size, no product in the iteration can overflow.
         roots = np.sqrt(weights / weights.max())
         factors *= math.sqrt(weights.max()) / typical
-        columns, most_steps = [], 10 * min(X.shape) + 100
+        columns, most_steps = [], 10 * min(self._X.shape) + 100
         for target in (Y - y_mean).T * roots:
             size = np.abs(target).max() or 1
             column, converged = self._engine.lsqr(

@@ -51,3 +51,12 @@ def test_linear_regression(fit_intercept):
     assert_allclose(model.coef_[:, places], expected.coef_, 0, 1e-10)
     assert_allclose(model.predict(X), expected.predict(narrow), 0, 1e-10)
     assert not np.delete(model.coef_, places, axis=1).any()
+
+
+def test_empty_columns_do_not_cut_a_slow_iteration_short():
+    rng = np.random.default_rng(0)
+    left, right = (np.linalg.qr(rng.normal(size=(rows, 60)))[0] for rows in (400, 60))
+    narrow, y = left * np.logspace(0, -4, 60) @ right, rng.normal(size=400)
+    X = sp.hstack([sp.csr_array(narrow), sp.csr_array((400, 2**16))], format="csr")
+    model = LinearRegression(tol=1e-10).fit(X, y)
+    assert_allclose(model.predict(X), LinearRegression().fit(narrow, y).predict(narrow), 0, 5e-5)
