@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from briskfit._tables import FLOATS, in_c_order, plain_rows
+from briskfit._tables import FLOATS, in_c_order, plain_rows, without_categories
 from briskfit._threads import Work
 
 Array: TypeAlias = NDArray[Any]
@@ -33,7 +33,7 @@ def as_rows(X: Any, name: str = "X", work: Work = _ALONE, *, accept_sparse: bool
 
         try:
             rows = check_array(
-                X,
+                without_categories(X),
                 accept_sparse="csr" if accept_sparse else False,
                 dtype=list(FLOATS),
                 ensure_all_finite=False,

@@ -9,8 +9,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from briskfit import _briskfit
-from briskfit._checks import Array, Engine, check_magnitude, checked_rows
+from briskfit._checks import Array, Engine, as_rows, check_magnitude, check_values
 from briskfit._saving import versioned, without_version
+from briskfit._tables import array_if_small
 from briskfit._threads import Work, work_for
 
 _ENTRY = np.dtype([("i", np.intp), ("j", np.intp), ("v", np.float64)])
@@ -253,7 +254,10 @@ class KDTree:
     ) -> tuple[Array, float]:
         if len(values) == 0:
             return np.empty((0, self.m)), beside
-        return checked_rows(values, self._engine, work, name, beside=beside, power=p)
+        rows = as_rows(array_if_small(values), name, work)
+        magnitude = max(self._engine.max_abs(rows, work), beside)
+        check_values(magnitude, rows, values, name, p)
+        return rows, magnitude
 
     def _checked_box(self, boxsize: Any) -> Array:
         sides = np.asarray(boxsize, dtype=np.float64)

@@ -36,8 +36,6 @@ def plain_rows(X: Any, work: Work) -> Any:
         return in_c_order(X, work) if X.ndim == 2 and X.size and _holds_numbers(X.dtype) else None
     if type(X) in _CSR:
         return X if X.ndim == 2 and all(X.shape) and X.dtype in FLOATS else None
-    if (values := _small_table(X)) is not None:
-        return in_c_order(values, work)
     if (common := _common_type(X)) is None:
         return None
     if len(X) < _LONG_TABLE or len(set(X.dtypes.tolist())) == 1:
@@ -55,12 +53,27 @@ def plain_columns(X: Any) -> NDArray[Any] | None:
     return X.T if is_by_column and X.flags.aligned else None
 
 
-def _small_table(X: Any) -> NDArray[Any] | None:
-    """The values of a small DataFrame of numbers, which come sooner than its `dtypes` would."""
-    if not (_is_pandas(X, "DataFrame") and 0 < math.prod(X.shape) < _FEW_VALUES):
-        return None
-    values = X.to_numpy()
-    return values if _holds_numbers(values.dtype) and X.columns.is_unique else None
+def array_if_small(X: Any) -> Any:
+    """A small DataFrame's values if they are float64, which come sooner than its `dtypes` would.
+
+    Otherwise X. Sparse columns turn dense, so this is only for callers that want no other form.
+    """
+    if not (_is_pandas(X, "DataFrame") and math.prod(X.shape) < _FEW_VALUES):
+        return X
+    with np.errstate(invalid="ignore"):
+        values = X.to_numpy()
+    return values if values.dtype == np.float64 else X
+
+
+def without_categories(X: Any) -> Any:
+    """X with categorical columns as their values, or pandas could cast a gap to an integer."""
+    if not _is_pandas(X, "DataFrame"):
+        return X
+    X = X.copy(deep=False)
+    for place, dtype in enumerate(X.dtypes):
+        if dtype.name == "category":
+            X.isetitem(place, np.asarray(X.iloc[:, place]))
+    return X
 
 
 def _common_type(X: Any) -> Any:

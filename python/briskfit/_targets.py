@@ -10,7 +10,7 @@ from sklearn.utils.validation import _check_y
 
 from briskfit import _briskfit
 from briskfit._checks import Array, Rows, check_magnitude
-from briskfit._tables import plain_vector
+from briskfit._tables import plain_vector, without_categories
 from briskfit._threads import Work
 
 
@@ -18,7 +18,7 @@ def _checked(y: Any, X: Rows, several: bool, numeric: bool) -> Array:
     if (plain := plain_vector(y)) is not None:
         y = plain
     else:
-        y = _check_y(y, multi_output=several, y_numeric=numeric)
+        y = _check_y(without_categories(y), multi_output=several, y_numeric=numeric)
         y = y.toarray() if sp.issparse(y) else y
     if len(y) != X.shape[0]:
         raise ValueError(

@@ -66,6 +66,22 @@ def test_tables_of_the_types_of_pandas_itself(rows, dtype, others):
     assert_array_equal(found.toarray() if sp.issparse(found) else found, plain.values, strict=True)
 
 
+@pytest.mark.parametrize("rows", [6, 8192])
+@pytest.mark.parametrize("other", [int, bool, float])
+def test_a_gap_in_a_categorical_column_is_a_missing_value(rows, other):
+    X = pd.DataFrame(
+        {"grade": pd.Categorical([None] + [1] * (rows - 1)), "b": np.ones(rows, other)}
+    )
+    assert_array_equal(as_rows(X)[:2], [[np.nan, 1], [1, 1]])
+    for call in briskfit.KMeans(2).fit, briskfit.KDTree:
+        with pytest.raises(ValueError, match=r"NaN.*column 'grade', row 0"):
+            call(X)
+    for kind in "LinearRegression", "DecisionTreeClassifier", "KNeighborsRegressor", "MLPRegressor":
+        with pytest.raises(ValueError, match="NaN"):
+            getattr(briskfit, kind)().fit(np.ones((rows, 1)), X)
+    assert X["grade"].dtype == "category"
+
+
 @pytest.mark.parametrize("rows", [5, 8192])
 def test_tables_of_any_two_types(rows):
     for dtypes in itertools.combinations_with_replacement(DTYPES, 2):

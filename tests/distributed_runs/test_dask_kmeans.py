@@ -127,6 +127,14 @@ def test_too_few_distinct_rows_warn():
     assert model.inertia_ < 1e-20
 
 
+def test_a_categorical_column_counts_by_its_values_and_a_gap_is_refused():
+    table = pd.DataFrame({"a": pd.Categorical([None, 1, 1, 7, 7]), "b": 0})
+    with pytest.raises(ValueError, match="NaN"):
+        KMeans(2).fit(dd.from_pandas(table, 2))
+    model = KMeans(2, init=[[0, 0], [9, 0]]).fit(dd.from_pandas(table[1:], 2))
+    assert_array_equal(model.cluster_centers_, [[1, 0], [7, 0]])
+
+
 def test_a_filtered_dataframe_has_chunks_of_unknown_size():
     table = pd.DataFrame(X, columns=list("abc")).assign(w=WEIGHTS + 1).sort_values("a")
     lazy = dd.from_pandas(table.reset_index(drop=True), npartitions=6)

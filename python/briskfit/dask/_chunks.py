@@ -50,6 +50,8 @@ def row_blocks(X: Any) -> da.Array:
             f"X must be a Dask array or DataFrame, not {type(X).__name__}. Wrap it with "
             "dask.array.from_array, or use the estimator of the same name in briskfit."
         )
+    if hasattr(X, "columns") and len(names := X._meta.select_dtypes("category").columns):
+        X = X.astype(dict.fromkeys(names, object))  # Or pandas could cast a gap to an integer.
     array = X if isinstance(X, da.Array) else X.to_dask_array()
     if array.ndim != 2 or not array.shape[1] > 0:
         raise ValueError(
