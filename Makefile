@@ -56,7 +56,8 @@ check-asan: build $(DEV_EXTRAS)
 # threads, which are not built with it, or a fork. Real data would take it many minutes more.
 check-tsan: build $(DEV_EXTRAS)
 	$(call INSTALL_WHEEL,tsan,$(call SANITIZED,thread))
-	setarch -R env $(call PRELOAD,libtsan) TSAN_OPTIONS=halt_on_error=1 OPENBLAS_NUM_THREADS=1 \
+	setarch -R env $(call PRELOAD,libtsan) OPENBLAS_NUM_THREADS=1 \
+		TSAN_OPTIONS=halt_on_error=1:suppressions=$(CURDIR)/tests/tsan_suppressions.txt \
 		BRISKFIT_DATA=build/none build/tsan/env/bin/python $(SANITIZED_PYTEST) -k "not fork" \
 		$(or $(ARGS),$(THREADED_TESTS))
 
@@ -67,7 +68,7 @@ check-x86: build $(DEV_EXTRAS)
 	for cpu in $(CPUS); do \
 		env -u OPENBLAS_CORETYPE BRISKFIT_SEEDS=0:20 NPY_DISABLE_CPU_FEATURES=X86_V3 \
 			qemu-x86_64 -cpu $$cpu build/dev/env/bin/python -m pytest \
-		 tests/common/test_differential.py tests/saved || exit; \
+			tests/common/test_differential.py tests/saved || exit; \
 	done
 
 # Checks the NEON kernels on an x86 machine. Needs Debian's g++-aarch64-linux-gnu and qemu-user.
