@@ -73,6 +73,12 @@ def classify(X, y, **params):
     return split(X, y, model="KNeighborsClassifier", **params)
 
 
+def flags(rows, columns):
+    X, y = noisy(rows, columns)
+    return X > 1, y
+
+
+STANDARDISED = {"metric": "seuclidean", "metric_params": {"V": np.linspace(1, 2, 20)}}
 QUADRATIC = ("intelex",)
 CASES = [
     Case(DBSCAN, "cities", lambda: density(real("cities")[0], 0.30001, 10), without=QUADRATIC),
@@ -102,5 +108,7 @@ CASES = [
     Case(KNN, "fashion", lambda: classify(*real("fashion_test"))),
     Case(KNN, "friedman 50k", lambda: split(*friedman(50_000), model="KNeighborsRegressor")),
     Case(KNN, "noisy 500x20k", lambda: classify(*noisy(500, 20_000))),
+    Case(KNN, "flags 5kx256 jaccard", lambda: classify(*flags(5000, 256), metric="jaccard")),
+    Case(KNN, "noisy 10kx20 seuclidean", lambda: classify(*noisy(10_000, 20), **STANDARDISED)),
     Case(KNN, "text 20k cosine", lambda: classify(*text(20_000), metric="cosine")),
 ]

@@ -120,7 +120,7 @@ def import_records(pattern):
         if not re.search(pattern, f"{name} import"):
             continue
         times = {contender: [] for contender in modules}
-        for _, (contender, module) in itertools.product(range(5), modules.items()):
+        for _, (contender, module) in itertools.product(range(11), modules.items()):
             start = time.perf_counter()
             subprocess.run([sys.executable, "-c", f"from {module} import {name}"], check=True)
             times[contender].append(time.perf_counter() - start)

@@ -20,6 +20,7 @@ from briskfit._checks import (
 )
 from briskfit._kmeans import KMeans
 from briskfit._seeding import METRICS
+from briskfit._targets import encoded
 from briskfit._threads import Work, work_for
 
 _ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
@@ -50,7 +51,7 @@ def silhouette_samples(
         )
     work = work_for(n_jobs)
     rows, _ = checked_rows(X, _engine, work)
-    names, codes = np.unique(_checked_labels(labels, rows), return_inverse=True)
+    names, codes = encoded(_checked_labels(labels, rows))
     if not 1 < len(names) < rows.shape[0]:
         raise ValueError(
             f"Number of labels is {len(names)}, but a silhouette needs from 2 to "

@@ -21,10 +21,10 @@ from briskfit._metrics import (
     effective_metric,
     geometry_of,
 )
+from briskfit._pairwise import batch_rows
 from briskfit._search import (
     IndexSearch,
     PairwiseSearch,
-    batch_rows,
     checked_points,
     query_batches,
     require_square,

@@ -107,7 +107,8 @@ class KDTree:
         distance and the index `n`.
         """
         ranks = np.asarray(k)
-        if ranks.dtype.kind not in "iu" or ranks.ndim > 1 or ranks.size == 0 or ranks.min() < 1:
+        is_whole = ranks.dtype.kind in "iu" and ranks.ndim < 2 and ranks.size > 0
+        if not is_whole or (ranks.min() if ranks.ndim else k) < 1:
             raise ValueError(f"k must be a whole number of at least 1, or a list of them: {k!r}.")
         if math.isnan(distance_upper_bound):
             raise ValueError("distance_upper_bound must not be NaN.")
@@ -183,7 +184,7 @@ class KDTree:
         work = work_for(None)
         points, _ = self._points(self._rows, p, eps, work)
         offsets, second, _ = self._within(points, _radii(r, ()), p, work, later_rows_only=True)
-        first = np.repeat(np.arange(self.n), np.diff(offsets))
+        first = _owners(offsets)
         if output_type == "set":
             return set(zip(first.tolist(), second.tolist(), strict=True))
         return np.column_stack([first, second])
@@ -235,7 +236,7 @@ class KDTree:
         offsets, j, v = other.query_radius_csr(
             self._rows, float(max_distance), p, return_distance=True
         )
-        i = np.repeat(np.arange(self.n), np.diff(offsets))
+        i = _owners(offsets)
         if output_type == "ndarray":
             return np.rec.fromarrays([i, j, v], dtype=_ENTRY).view(_ENTRY, np.ndarray)
         if output_type == "dict":
@@ -325,7 +326,7 @@ class KDTree:
 
 def _radii(r: Any, shape: tuple[int, ...]) -> Array:
     radii = np.asarray(r, dtype=np.float64)
-    if np.isnan(radii).any():
+    if np.isnan(radii).any() if radii.ndim else math.isnan(radii):
         raise ValueError("r must not be NaN.")
     if radii.ndim == 0:
         return radii.reshape(1)
@@ -335,6 +336,11 @@ def _radii(r: Any, shape: tuple[int, ...]) -> Array:
         raise ValueError(
             f"r must be one radius or have shape {shape}, one for each point, not {radii.shape}."
         ) from None
+
+
+def _owners(offsets: Array) -> Array:
+    """The query that each neighbour belongs to."""
+    return np.arange(len(offsets) - 1).repeat(offsets[1:] - offsets[:-1])
 
 
 def _point_weights(weights: Any, count: int) -> Array | None:

@@ -13,7 +13,7 @@ from briskfit._checks import Array, Rows
 from briskfit._estimator import unchanged_on_error
 from briskfit._mlp_base import BaseMLP
 from briskfit._network import Lesson
-from briskfit._targets import checked_labels, checked_quantities
+from briskfit._targets import checked_labels, checked_quantities, encoded
 
 
 class MLPClassifier(ClassifierMixin, BaseMLP):
@@ -154,18 +154,19 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
             if self._announced is not None and len(self._announced) != y.shape[1]:
                 raise ValueError(f"classes must number the {y.shape[1]} columns of y, from 0.")
             return y
+        found, places = encoded(y)
         if is_first:
-            self.classes_ = np.unique(y) if self._announced is None else self._announced
+            self.classes_ = found if self._announced is None else self._announced
             self.out_activation_ = "softmax" if len(self.classes_) > 2 else "logistic"
-        elif self._announced is None and not np.array_equal(np.unique(y), self.classes_):
+        elif self._announced is None and not np.array_equal(found, self.classes_):
             raise ValueError(
                 "warm_start can only be used where `y` has the same classes as in the previous "
-                f"call to fit. Previously got {self.classes_}, `y` has {np.unique(y)}."
+                f"call to fit. Previously got {self.classes_}, `y` has {found}."
             )
-        if not np.isin(y, self.classes_).all():
+        if not np.isin(found, self.classes_).all():
             raise ValueError(f"y has classes that are not in classes_, {self.classes_}.")
         wanted = np.arange(len(self.classes_)) if len(self.classes_) > 2 else np.ones(1)
-        return np.searchsorted(self.classes_, y)[:, None] == wanted
+        return np.searchsorted(self.classes_, found)[places, None] == wanted
 
     def _validation_score(self, outputs: Array, held_out: Lesson) -> float:
         is_right = self._choices(outputs) == self._choices(held_out.targets)

@@ -6,8 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.metrics import DistanceMetric, pairwise_distances
-from sklearn.metrics.pairwise import PAIRWISE_BOOLEAN_FUNCTIONS
 
 from briskfit._checks import (
     Array,
@@ -20,10 +18,8 @@ from briskfit._checks import (
     same_kind_as,
 )
 from briskfit._metrics import Geometry, Metric, geometry_of
+from briskfit._pairwise import PairwiseDistances, batch_rows
 from briskfit._threads import Work
-
-# Pairs of rows to have in memory at once.
-_BATCH_PAIRS = 1 << 22
 
 
 class Neighborhoods(NamedTuple):
@@ -32,10 +28,6 @@ class Neighborhoods(NamedTuple):
     offsets: Array
     indices: Array
     distances: Array
-
-
-def batch_rows(row_count: int) -> int:
-    return max(_BATCH_PAIRS // max(row_count, 1), 16)
 
 
 def checked_points(
@@ -142,12 +134,8 @@ class PairwiseSearch:
     """For any other metric: batches of pairwise distances, computed or given."""
 
     def __init__(self, X: Rows, metric: Metric, params: dict[str, Any], engine: Engine) -> None:
-        self._engine = engine
-        if metric == "braycurtis":
-            # On negative values, scikit-learn's searches and `pairwise_distances` disagree.
-            metric = DistanceMetric.get_metric(metric, **params)
-        self._dtype = bool if metric in PAIRWISE_BOOLEAN_FUNCTIONS else X.dtype
-        self._rows, self._metric, self._params = X.astype(self._dtype, copy=False), metric, params
+        self._engine, self._metric = engine, metric
+        self._pairs = PairwiseDistances(X, metric, params)
 
     def nearest(self, X: Rows, k: int, work: Work) -> tuple[Array, Array]:
         if self._metric == "precomputed" and sp.issparse(X):
@@ -157,13 +145,15 @@ class PairwiseSearch:
                     f"has only {fewest}. Lower n_neighbors, or store more distances."
                 )
             return self._least_in_each(Neighborhoods(X.indptr, X.indices, X.data), k, work)
-        parts = []
-        for distances in self._distance_batches(X):
+
+        def least(distances: Array) -> tuple[Array, Array]:
             # An undefined distance, as nan_euclidean can give, ranks last.
-            distances = np.where(np.isnan(distances), np.inf, distances)
+            if np.isnan(distances.max()):
+                distances = np.where(np.isnan(distances), np.inf, distances)
             kth = np.partition(distances, k - 1, axis=1)[:, k - 1 : k]
-            parts.append(self._least_in_each(_entries_at_most(distances, kth), k, work))
-        return _joined(parts)
+            return self._least_in_each(_entries_at_most(distances, kth), k, work)
+
+        return _joined(self._pairs.reduce(X, least, work))
 
     def radii_holding(self, X: Rows, k: int, work: Work) -> Array:
         return self.nearest(X, k, work)[0][:, -1].copy()
@@ -174,25 +164,13 @@ class PairwiseSearch:
             offsets = np.searchsorted(kept, X.indptr)
             return Neighborhoods(offsets, X.indices[kept].astype(np.intp), X.data[kept])
         return _joined_neighborhoods(
-            [_entries_at_most(batch, np.float64(radius)) for batch in self._distance_batches(X)]
+            self._pairs.reduce(X, lambda batch: _entries_at_most(batch, np.float64(radius)), work)
         )
 
     def _least_in_each(self, found: Neighborhoods, k: int, work: Work) -> tuple[Array, Array]:
         indices, distances = self._engine.nearest_first(*found, work)
         places = found.offsets[:-1, None] + np.arange(k)
         return distances[places], indices[places]
-
-    def _distance_batches(self, X: Rows) -> Iterator[Array]:
-        step = batch_rows(self._rows.shape[0])
-        for start in range(0, X.shape[0], step):
-            batch = X[start : start + step]
-            if self._metric == "precomputed":
-                yield batch
-            elif isinstance(self._metric, DistanceMetric):
-                yield self._metric.pairwise(batch, self._rows)
-            else:
-                batch = batch.astype(bool) if self._dtype is bool else batch
-                yield pairwise_distances(batch, self._rows, metric=self._metric, **self._params)
 
 
 def _entries_at_most(distances: Array, limit: Any) -> Neighborhoods:

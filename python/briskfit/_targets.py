@@ -42,10 +42,32 @@ def checked_labels(y: Any, X: Rows, *, several: bool = False, flatten: bool = Tr
     y = _checked(y, X, several, numeric=False)
     if y.ndim == 2 and y.shape[1] == 1 and flatten:
         y = column_or_1d(y, warn=True)
-    # It also warns of labels that are nearly all different, which small whole numbers cannot be.
-    if not (y.ndim == 1 and y.dtype.kind in "biu" and _span(y) <= max(len(y) // 2, 2)):
+    if not _are_plain_classes(y):
         check_classification_targets(y)
     return y
+
+
+def _are_plain_classes(y: Array) -> bool:
+    """Whether y is whole numbers or text, with too few classes for scikit-learn to warn of."""
+    most = max(len(y) // 2, 2)
+    if y.ndim == 1 and y.dtype.kind in "biu":
+        return _span(y) <= most
+    return y.ndim == 1 and 0 < len(_distinct_texts(y)) <= most
+
+
+def _distinct_texts(labels: Array) -> set[str]:
+    """Empty unless every label is text. Hashing text is many times quicker than sorting it."""
+    if labels.dtype.kind not in "UO":
+        return set()
+    values = labels.tolist()
+    kinds = set(map(type, values))
+    others = sorted(kind.__name__ for kind in kinds if not issubclass(kind, str))
+    if 0 < len(others) < len(kinds):
+        raise TypeError(
+            f"The labels mix text with {' and '.join(others)}. "
+            "Drop the rows that lack a label, or make every label text."
+        )
+    return set() if others else set(values)
 
 
 def _span(whole_numbers: Array) -> int:
@@ -54,6 +76,9 @@ def _span(whole_numbers: Array) -> int:
 
 def encoded(labels: Array) -> tuple[Array, Array]:
     """The distinct labels in order, and each label's place among them."""
+    if texts := sorted(_distinct_texts(labels)):
+        places = map({text: place for place, text in enumerate(texts)}.get, labels.tolist())
+        return np.array(texts, labels.dtype), np.fromiter(places, np.intp, len(labels))
     if labels.dtype.kind not in "iu" or labels.min() < 0 or labels.max() > len(labels):
         return np.unique(labels, return_inverse=True)
     numbers = labels.astype(np.intp, copy=False)
