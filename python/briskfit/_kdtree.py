@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from briskfit import _briskfit
 from briskfit._checks import Array, Engine, as_rows, check_magnitude, check_values
+from briskfit._pair_counts import PairCounter
 from briskfit._saving import versioned, without_version
 from briskfit._tables import array_if_small
 from briskfit._threads import Work, work_for
@@ -198,7 +199,7 @@ class KDTree:
         array if `other` is this tree; a pair of points then counts as the product of its weights.
         With ``cumulative=False``, r must ascend, and each entry counts what the last one did not.
         """
-        radii = np.asarray(r, dtype=np.float64)
+        radii = _numeric_radii(r)
         if radii.ndim > 1:
             raise ValueError(f"r must be a number or a 1D array, not of shape {radii.shape}.")
         if not cumulative and np.any(np.diff(radii.ravel()) < 0):
@@ -211,10 +212,7 @@ class KDTree:
         ours, theirs = _point_weights(weights[0], self.n), _point_weights(weights[1], other.n)
         work = work_for(None)
         points, _ = other._points(self._rows, p, 0, work)
-        totals = np.zeros(radii.size, np.intp if ours is theirs is None else np.float64)
-        for at, radius in enumerate(radii.flat):
-            sums = other._index.weight_within(points, _radii(radius, ()), p, theirs, work)
-            totals[at] = np.sum(sums if ours is None else sums * ours, dtype=totals.dtype)
+        totals = PairCounter(other._index, points, p, ours, theirs, work).totals(radii.ravel())
         if not cumulative:
             totals = np.diff(totals, prepend=0)
         if radii.ndim:
@@ -324,10 +322,15 @@ class KDTree:
         return other if isinstance(other, KDTree) else type(self)(other.data, boxsize=self.boxsize)
 
 
-def _radii(r: Any, shape: tuple[int, ...]) -> Array:
+def _numeric_radii(r: Any) -> Array:
     radii = np.asarray(r, dtype=np.float64)
     if np.isnan(radii).any() if radii.ndim else math.isnan(radii):
         raise ValueError("r must not be NaN.")
+    return radii
+
+
+def _radii(r: Any, shape: tuple[int, ...]) -> Array:
+    radii = _numeric_radii(r)
     if radii.ndim == 0:
         return radii.reshape(1)
     try:
