@@ -56,6 +56,7 @@ nav:
       - Dask: dask.md
       - Limits: limits.md
       - Benchmarks: benchmarks.md
+      - Every call, timed: every-call.md
   - API reference:
       - Clustering and neighbours: api/clustering.md
       - Models: api/models.md
