@@ -1,7 +1,5 @@
 #include "spatial/exact_costs.h"
 
-#include "simd/row_kernels.h"
-#include "simd/typed.h"
 #include "spatial/frame.h"
 
 namespace briskfit {
@@ -84,9 +82,9 @@ void exact_costs(const DenseRows& queries, size_t i, const DenseRows& x,
   if (!periods && rows.size() > 2 && suits_row_kernels(x, metric)) {
     Buffer<double> storage;
     const double* query = widen(slice(queries, i, i + 1), storage).values;
-    const auto in_lanes = [&]<class T>(const Dense<T>& to) {
-      simd::typed<T>(simd::kernels().row)
-          .ordered_costs(metric.norm, to.values, to.cols, rows.data(), query, rows.size(), costs);
+    const auto in_lanes = [&](const auto& to) {
+      row_kernels(to).ordered_costs(metric.norm, to.values, to.cols, rows.data(), query,
+                                    rows.size(), costs);
     };
     return std::visit(in_lanes, x);
   }
@@ -101,8 +99,8 @@ bool is_within(const DenseRows& queries, size_t i, const DenseRows& x, Index row
   double cost;
   if (queries.index() == x.index() && suits_row_kernels(x, metric)) {
     const auto in_any_order = [&]<class T>(const Dense<T>& to) {
-      return simd::typed<T>(simd::kernels().row)
-          .pair_cost(metric.norm, std::get<Dense<T>>(queries).row(i), to.row(row), to.cols);
+      return row_kernels(to).pair_cost(metric.norm, std::get<Dense<T>>(queries).row(i), to.row(row),
+                                       to.cols);
     };
     cost = std::visit(in_any_order, x);
     if (std::abs(cost - limit) > 2 * summing_error(column_count(x)) * cost) return cost < limit;

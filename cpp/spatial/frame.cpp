@@ -9,11 +9,6 @@
 namespace briskfit {
 namespace {
 
-template <class Matrix>
-const auto& row_kernels(const Matrix&) {
-  return simd::typed<typename Matrix::Value>(simd::kernels().row);
-}
-
 // Row number `i` of `samples` that are spread evenly over the rows.
 template <class Matrix>
 auto sample(const Matrix& x, size_t i, size_t samples) {

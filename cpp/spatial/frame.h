@@ -3,6 +3,8 @@
 
 #include "base/matrix.h"
 #include "base/team.h"
+#include "simd/row_kernels.h"
+#include "simd/typed.h"
 
 namespace briskfit {
 
@@ -64,6 +66,11 @@ inline Rows as_rows(const DenseRows& x) {
 
 inline DenseRows slice(const DenseRows& x, size_t begin, size_t end) {
   return std::visit([&](const auto& rows) { return DenseRows(rows.slice(begin, end)); }, x);
+}
+
+template <class Matrix>
+const auto& row_kernels(const Matrix&) {
+  return simd::typed<typename Matrix::Value>(simd::kernels().row);
 }
 
 // x in float64, which `storage` holds if that takes a copy.

@@ -14,7 +14,6 @@ KernelProducts<Real>::KernelProducts(TrainingSet& set, const DualProblem& proble
       layout_(set.layout<Real>(team)),
       route_(briskfit::choose(Choice::svm_kernel, cheapest_route())),
       linear_(set.kernel().kind == KernelKind::linear && route_ != Route::whole),
-      cached_(route_ != Route::fresh),
       tiles_(team) {
   if (!linear_) return;
   all_.resize(problem.rows.size());
@@ -60,7 +59,7 @@ std::vector<Index> KernelProducts<Real>::positions_of(std::span<const Index> row
 
 template <class Real>
 bool KernelProducts<Real>::gains_from_shrinking(size_t support) const {
-  return linear_ || !cached_ ||
+  return linear_ || route_ == Route::fresh ||
          double(support) * problem_.rows.size() * sizeof(Real) > 2 * set_.cache().budget();
 }
 
@@ -214,7 +213,7 @@ void KernelProducts<Real>::add_to_all(const Changes& changes, double* outputs) {
   const std::vector<Index> rows = positions_of(changes.rows);
   for (size_t c : problem_.classes) {
     const double* amounts = changes.amounts.data();
-    if (cached_) {
+    if (route_ != Route::fresh) {
       with_cached(c, rows,
                   [&](size_t first, std::span<const Real*> values, size_t begin, size_t end) {
                     gram_kernels<Real>().add_rows(values.data(), amounts + first, values.size(),

@@ -57,7 +57,7 @@ class KernelProducts {
   const Team& team_;
   const TrainingSet::Layout<Real>& layout_;
   const Route route_;
-  const bool linear_, cached_;
+  const bool linear_;
   std::span<const KernelColumns<Real>> classes_;
   std::vector<Index> all_, chosen_;
   KernelColumns<Real> chosen_columns_;

@@ -50,16 +50,23 @@ def as_rows(X: Any, name: str = "X", work: Work = _ALONE, *, accept_sparse: bool
 
 
 def checked_rows(
-    X: Any, engine: Engine, work: Work, name: str = "X", *, beside: float = 0, power: float = 2
+    X: Any,
+    engine: Engine,
+    work: Work,
+    name: str = "X",
+    *,
+    beside: float = 0,
+    power: float = 2,
+    original: Any = None,
 ) -> tuple[Rows, float]:
     """Convert X, and refuse values that are not finite or whose `power` float64 cannot hold.
 
     Also returns the largest magnitude, or `beside` if that is larger: the magnitude of the values
-    that X will be compared with.
+    that X will be compared with. If X came from a table, `original`, errors name its columns.
     """
     rows = as_rows(X, name, work)
     magnitude = max(engine.max_abs(rows, work), beside)
-    check_values(magnitude, rows, X, name, power)
+    check_values(magnitude, rows, X if original is None else original, name, power)
     return rows, magnitude
 
 
@@ -169,10 +176,15 @@ def csr_output(*args: Any, **kwargs: Any) -> Any:
     return kind(*args, **kwargs)
 
 
+def owners_of(offsets: Array) -> Array:
+    """The row that each entry belongs to, where row i has those from offsets[i] to the next."""
+    return np.arange(len(offsets) - 1).repeat(offsets[1:] - offsets[:-1])
+
+
 def unit_rows(X: Rows) -> tuple[Rows, Array]:
     """X with each row scaled to length 1, and the mask of the rows that are all zero."""
     if sp.issparse(X):
-        owner = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
+        owner = owners_of(X.indptr)
         squares = np.bincount(owner, np.square(X.data, dtype=np.float64), X.shape[0])
     else:
         squares = np.einsum("ij,ij->i", X, X, dtype=np.float64)

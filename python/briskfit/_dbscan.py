@@ -11,7 +11,7 @@ from sklearn.base import ClusterMixin
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils._param_validation import Interval
 
-from briskfit._checks import Array, Engine, Rows, checked_weights
+from briskfit._checks import Array, Engine, Rows, checked_weights, owners_of
 from briskfit._estimator import Estimator, unchanged_on_error
 from briskfit._metrics import (
     SEARCH_CONSTRAINTS,
@@ -159,8 +159,7 @@ class DBSCAN(ClusterMixin, Estimator):
             if self._is_precomputed:
                 batch = batch[:, self.core_sample_indices_]
             offsets, indices, _ = search.within(batch, self._eps, False, work)
-            owners = start + np.repeat(np.arange(batch.shape[0]), np.diff(offsets))
-            np.minimum.at(labels, owners, core_labels[indices])
+            np.minimum.at(labels, start + owners_of(offsets), core_labels[indices])
         return np.where(labels == none, -1, labels)
 
     @property

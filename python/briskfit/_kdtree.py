@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from briskfit import _briskfit
-from briskfit._checks import Array, Engine, as_rows, check_magnitude, check_values
+from briskfit._checks import Array, Engine, check_magnitude, checked_rows, owners_of
 from briskfit._pair_counts import PairCounter
 from briskfit._saving import versioned, without_version
 from briskfit._tables import array_if_small
@@ -185,7 +185,7 @@ class KDTree:
         work = work_for(None)
         points, _ = self._points(self._rows, p, eps, work)
         offsets, second, _ = self._within(points, _radii(r, ()), p, work, later_rows_only=True)
-        first = _owners(offsets)
+        first = owners_of(offsets)
         if output_type == "set":
             return set(zip(first.tolist(), second.tolist(), strict=True))
         return np.column_stack([first, second])
@@ -234,7 +234,7 @@ class KDTree:
         offsets, j, v = other.query_radius_csr(
             self._rows, float(max_distance), p, return_distance=True
         )
-        i = _owners(offsets)
+        i = owners_of(offsets)
         if output_type == "ndarray":
             return np.rec.fromarrays([i, j, v], dtype=_ENTRY).view(_ENTRY, np.ndarray)
         if output_type == "dict":
@@ -253,10 +253,15 @@ class KDTree:
     ) -> tuple[Array, float]:
         if len(values) == 0:
             return np.empty((0, self.m)), beside
-        rows = as_rows(array_if_small(values), name, work)
-        magnitude = max(self._engine.max_abs(rows, work), beside)
-        check_values(magnitude, rows, values, name, p)
-        return rows, magnitude
+        return checked_rows(
+            array_if_small(values),
+            self._engine,
+            work,
+            name,
+            beside=beside,
+            power=p,
+            original=values,
+        )
 
     def _checked_box(self, boxsize: Any) -> Array:
         sides = np.asarray(boxsize, dtype=np.float64)
@@ -339,11 +344,6 @@ def _radii(r: Any, shape: tuple[int, ...]) -> Array:
         raise ValueError(
             f"r must be one radius or have shape {shape}, one for each point, not {radii.shape}."
         ) from None
-
-
-def _owners(offsets: Array) -> Array:
-    """The query that each neighbour belongs to."""
-    return np.arange(len(offsets) - 1).repeat(offsets[1:] - offsets[:-1])
 
 
 def _point_weights(weights: Any, count: int) -> Array | None:

@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from briskfit._checks import Array, Rows, csr_output
+from briskfit._checks import Array, Rows, csr_output, owners_of
 from briskfit._estimator import Estimator, unchanged_on_error
 from briskfit._metrics import SEARCH_CONSTRAINTS, Metric, complete_params, effective_metric
 from briskfit._search import (
@@ -208,8 +208,7 @@ class NearestNeighbors(_Neighbors):
             raise ValueError(f"radius must be a number that is not negative, not {radius!r}.")
         found = self._derived.within(rows, float(radius), distances, work)
         if X is None:
-            owners = np.repeat(np.arange(rows.shape[0]), np.diff(found.offsets))
-            kept = np.flatnonzero(found.indices != owners)
+            kept = np.flatnonzero(found.indices != owners_of(found.offsets))
             found = Neighborhoods(
                 np.searchsorted(kept, found.offsets),
                 found.indices[kept],
